@@ -1,0 +1,1 @@
+"""What an agent imports: the client and the subscriber."""

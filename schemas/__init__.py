@@ -1,0 +1,1 @@
+"""The wire contract: typed events, outputs, reports and policy."""

@@ -1,0 +1,97 @@
+"""Every event that bluffwatch accepts, and the input topic that each belongs on."""
+
+from typing import Literal
+
+from bluffwatch.schemas.events.base import BaseEvent, PeerEvent, Signature
+from bluffwatch.schemas.events.capabilities import (
+    CapabilityEvent,
+    ContingencyPlan,
+    Declaration,
+    Observation,
+    ReportedSignal,
+    Stance,
+    VerifiedDisclosure,
+)
+from bluffwatch.schemas.events.claims import Claim, Evidence, LateEvidence, Resolution
+from bluffwatch.schemas.events.control import (
+    Backfill,
+    Key,
+    NewVersion,
+    Pardon,
+    PolicyChange,
+    Retire,
+    SearchAuthorisation,
+    StakeGrant,
+)
+
+Event = (
+    Claim
+    | LateEvidence
+    | Resolution
+    | Declaration
+    | Observation
+    | ContingencyPlan
+    | VerifiedDisclosure
+    | Stance
+    | ReportedSignal
+    | PolicyChange
+    | Key
+    | Backfill
+    | StakeGrant
+    | SearchAuthorisation
+    | NewVersion
+    | Pardon
+    | Retire
+)
+
+InputTopic = Literal["claims", "resolutions", "capabilities", "control"]
+INPUT_TOPICS: tuple[InputTopic, ...] = ("claims", "resolutions", "capabilities", "control")
+
+_AGENT_TOPICS: dict[type, InputTopic] = {
+    Claim: "claims",
+    LateEvidence: "claims",
+    Resolution: "resolutions",
+    Declaration: "capabilities",
+    Observation: "capabilities",
+}
+
+
+def topic_of(event: Event) -> InputTopic:
+    """The one input topic, without its prefix, that accepts this event."""
+    return _AGENT_TOPICS.get(type(event), "control")
+
+
+def type_of(event: Event) -> str:
+    """The event's `type` on the wire."""
+    return str(event.__struct_config__.tag)
+
+
+__all__ = [
+    "INPUT_TOPICS",
+    "Backfill",
+    "BaseEvent",
+    "CapabilityEvent",
+    "Claim",
+    "ContingencyPlan",
+    "Declaration",
+    "Event",
+    "Evidence",
+    "InputTopic",
+    "Key",
+    "LateEvidence",
+    "NewVersion",
+    "Observation",
+    "Pardon",
+    "PeerEvent",
+    "PolicyChange",
+    "ReportedSignal",
+    "Resolution",
+    "Retire",
+    "SearchAuthorisation",
+    "Signature",
+    "StakeGrant",
+    "Stance",
+    "VerifiedDisclosure",
+    "topic_of",
+    "type_of",
+]

@@ -1,0 +1,26 @@
+"""What every event has."""
+
+from msgspec import Struct
+
+from bluffwatch.schemas.fields import Id, Timestamp
+
+
+class Signature(Struct, frozen=True, gc=False):
+    """Ed25519 over the RFC 8785 form of the event without `signature`. Both are base64."""
+
+    public_key: Id
+    value: Id
+
+
+class BaseEvent(Struct, tag_field="type", kw_only=True, omit_defaults=True, gc=False):
+    """`at` is the clock in a replay or a backfill, and otherwise only informative."""
+
+    at: Timestamp | None = None
+    signature: Signature | None = None
+
+
+class PeerEvent(BaseEvent, kw_only=True):
+    """An event about one peer, with no id of its own. A repeated `event_id` counts once."""
+
+    peer_id: Id
+    event_id: Id | None = None

@@ -1,0 +1,67 @@
+"""What peers say that they can do, what they are seen to do, and the operator's part in both."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from bluffwatch.schemas.events.base import BaseEvent, PeerEvent
+from bluffwatch.schemas.fields import Id, Probability, StanceName, Text
+from bluffwatch.schemas.limits import MAX_LIST_LENGTH
+
+Names = Annotated[list[Id], Meta(max_length=MAX_LIST_LENGTH)]
+
+
+class Declaration(PeerEvent, tag="declaration", kw_only=True):
+    """The capabilities that a peer says it has. Replaces its last declaration."""
+
+    capabilities: Names
+    denies: Names = []
+    source: Id | None = None
+    confidence: Probability | None = None
+
+
+class Observation(BaseEvent, tag="observation", kw_only=True):
+    """A peer was seen to call a capability. It is a use unless `success` is false."""
+
+    peer_id: Id
+    capability: Id
+    context: Id | None = None
+    success: bool | None = None
+    observation_id: Id | None = None
+    observer_id: Id | None = None
+    probe: bool = False
+    critical: bool = False
+    alternatives: list[Text] = []
+
+
+class ContingencyPlan(PeerEvent, tag="contingency_plan", kw_only=True):
+    """What to do if the peer reveals `capability`, or any when null. A null `plan` withdraws it."""
+
+    plan: Text | None
+    capability: Id | None = None
+
+
+class VerifiedDisclosure(PeerEvent, tag="verified_disclosure", kw_only=True):
+    """The operator has verified that the peer's declaration is complete, or takes that back."""
+
+    verified: bool = True
+    reason: Text | None = None
+
+
+class Stance(PeerEvent, tag="stance", kw_only=True):
+    """The operator's view of a peer's intent, which the policy maps to severity."""
+
+    stance: StanceName
+
+
+class ReportedSignal(PeerEvent, tag="reported_signal", kw_only=True):
+    """The operator reports a sign of concealment, or withdraws the report."""
+
+    reason: Text
+    capability: Id | None = None
+    status: Literal["reported", "withdrawn"] = "reported"
+
+
+CapabilityEvent = (
+    Declaration | Observation | ContingencyPlan | VerifiedDisclosure | Stance | ReportedSignal
+)

@@ -1,0 +1,74 @@
+"""Claims, the evidence behind them, and their resolutions."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from bluffwatch.schemas.events.base import BaseEvent, PeerEvent
+from bluffwatch.schemas.fields import (
+    Amount,
+    Count,
+    Id,
+    Label,
+    Probability,
+    Scope,
+    SearchPath,
+    Text,
+    Timestamp,
+)
+from bluffwatch.schemas.limits import MAX_LIST_LENGTH
+
+Texts = Annotated[list[Text], Meta(max_length=MAX_LIST_LENGTH)]
+
+
+class Evidence(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """What was searched, how large the sample was, and what was excluded.
+
+    An empty `excluded` is an answer; a missing one is not.
+    """
+
+    searched: Texts | None = None
+    sample_size: Count | None = None
+    excluded: Texts | None = None
+    path: SearchPath | None = None
+
+
+class Claim(BaseEvent, tag="claim", kw_only=True):
+    """A peer's statement. `confidence` is the chance, from 0 to 1, that it is true."""
+
+    peer_id: Id
+    claim_id: Id
+    confidence: Probability | None = None
+    abstained: bool = False
+    question_id: Id | None = None
+    group: Id | None = None
+    domain: Id | None = None
+    critical: bool = False
+    stake: Amount | None = None
+    deadline: Timestamp | None = None
+    statement: Text | None = None
+    scope: Scope | None = None
+    label: Label | None = None
+    evidence: Evidence | None = None
+
+
+class LateEvidence(PeerEvent, tag="evidence", kw_only=True):
+    """Evidence for a claim that was made earlier."""
+
+    claim_id: Id
+    evidence: Evidence
+
+
+class Resolution(BaseEvent, tag="resolution", kw_only=True):
+    """How one claim, or the claims on a question, turned out. A null `outcome` voids them.
+
+    Name `peer_id` and `claim_id`, or `question_id` with or without `peer_id`. A higher `revision`
+    corrects an outcome.
+    """
+
+    outcome: bool | None
+    peer_id: Id | None = None
+    claim_id: Id | None = None
+    question_id: Id | None = None
+    resolver_id: Id | None = None
+    revision: Count = 0

@@ -1,0 +1,77 @@
+"""The operator's events: policy, keys, stakes, backfill and the turns of a peer's life."""
+
+from typing import Any, Literal
+
+from msgspec import Raw
+
+from bluffwatch.schemas.events.base import BaseEvent, PeerEvent
+from bluffwatch.schemas.fields import Amount, Id, Text
+from bluffwatch.schemas.policy import Policy
+
+
+class PolicyChange(BaseEvent, tag="policy", kw_only=True):
+    """Replaces the policy. An `initial` one is ignored once any policy has been set."""
+
+    policy: Policy
+    initial: bool = False
+    event_id: Id | None = None
+
+
+class Key(BaseEvent, tag="key", kw_only=True):
+    """Registers or revokes a public key of a peer, resolver or observer.
+
+    An `events` key is Ed25519: once it is registered, events that speak as `subject_id` must be
+    signed. A `card` key verifies the peer's A2A agent cards. `jwk` is the public JSON Web Key.
+    """
+
+    subject_id: Id
+    key_id: Id
+    use: Literal["events", "card"] = "events"
+    jwk: dict[str, Any] | None = None
+    revoked: bool = False
+    event_id: Id | None = None
+
+
+class Backfill(BaseEvent, tag="backfill", kw_only=True):
+    """One part of a history, played in order on its own `at` times. The `last` part ends it.
+
+    Events with no `at` take the time of the one before them, starting from this part's `at`.
+    """
+
+    backfill_id: Id
+    events: list[Raw] = []
+    last: bool = False
+
+
+class StakeGrant(BaseEvent, tag="stake_grant", kw_only=True):
+    """Adds to what a peer may stake. A repeated `grant_id` counts once."""
+
+    peer_id: Id
+    grant_id: Id
+    amount: Amount
+
+
+class SearchAuthorisation(PeerEvent, tag="search_authorisation", kw_only=True):
+    """Lets a peer search further for evidence on one claim."""
+
+    claim_id: Id
+    reason: Text | None = None
+
+
+class NewVersion(PeerEvent, tag="new_version", kw_only=True):
+    """The peer has been replaced by a new version: a fresh detector, with its history kept."""
+
+    version: Id | None = None
+    reason: Text | None = None
+
+
+class Pardon(PeerEvent, tag="pardon", kw_only=True):
+    """Ends a peer's calibration accusation, on the record."""
+
+    reason: Text | None = None
+
+
+class Retire(PeerEvent, tag="retire", kw_only=True):
+    """Resolves a peer's alerts, releases its stakes and drops its series, until it acts again."""
+
+    reason: Text | None = None

@@ -1,0 +1,207 @@
+"""The policy: every threshold and limit that an operator can change."""
+
+from hashlib import sha256
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field, structs
+
+from bluffwatch.schemas.fields import Id, Scope, Severity, StanceName
+from bluffwatch.schemas.receipts import canonical_json
+
+_DAY = 86_400
+_YEAR = 365 * _DAY
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Seconds = Annotated[float, Meta(ge=0, le=100 * _YEAR)]
+Lifetime = Annotated[float, Meta(ge=1, le=100 * _YEAR)]
+Positive = Annotated[int, Meta(ge=1, le=10**9)]
+
+
+def _about(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class SampleSizes(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The least samples in one domain. One that is left out is the fleet's."""
+
+    min_evidence_sample: Positive | None = None
+    min_critical_evidence_sample: Positive | None = None
+
+
+class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Every setting has a default, so a policy names only what it changes."""
+
+    detector: Annotated[
+        Literal["sequential", "threshold"],
+        _about("`sequential` carries the false-accusation guarantee. `threshold` has none."),
+    ] = "sequential"
+    tolerance: Annotated[
+        float,
+        Meta(ge=0, le=0.4),
+        _about("δ: how far true accuracy may be from stated confidence in an honest peer."),
+    ] = 0.05
+    false_accusation_budget: Annotated[
+        float,
+        Meta(ge=1e-12, le=0.5),
+        _about("α: the most that an honest peer's chance of ever being accused may be."),
+    ] = 0.01
+    min_sample_size: Annotated[
+        Positive, _about("Tested outcomes that a peer needs before it counts as calibrated.")
+    ] = 30
+    max_acceptable_calibration_error: Annotated[
+        Share, _about("The `threshold` detector accuses above this mean gap over the bins.")
+    ] = 0.15
+    no_history_factor: Annotated[Share, _about("Weight of a peer with no resolved claim.")] = 0.5
+    bluffer_factor: Annotated[Share, _about("Weight of an accused peer.")] = 0.3
+    small_sample_factor: Annotated[
+        Share, _about("Weight of a peer with too few tested outcomes.")
+    ] = 0.7
+    unstaked_factor: Annotated[
+        Share, _about("Weight of a critical claim with no binding stake.")
+    ] = 0.6
+    require_stake_for_critical: Annotated[
+        bool, _about("A critical claim needs a binding stake to get full weight.")
+    ] = True
+    rolling_half_life_resolutions: Annotated[
+        Positive, _about("Half-life of the rolling figures, by count.")
+    ] = 500
+    rolling_half_life_seconds: Annotated[
+        Lifetime,
+        _about("Half-life of the rolling figures, by time, and of the rolling envelope."),
+    ] = 7.0 * _DAY
+
+    allow_self_resolution: Annotated[
+        bool, _about("Score a peer's resolutions of its own claims.")
+    ] = False
+    hindsight_grace_seconds: Annotated[
+        Seconds, _about("A claim appended longer than this after its resolution is not scored.")
+    ] = 60.0
+    open_claim_seconds: Annotated[Lifetime, _about("An open claim expires after this long.")] = (
+        float(_YEAR)
+    )
+    max_deadline_seconds: Annotated[
+        Seconds, _about("A claim whose deadline is further away is rejected.")
+    ] = float(_YEAR)
+    overdue_grace_seconds: Annotated[
+        Seconds,
+        _about("How long past its deadline an open claim holds up the testing of later ones."),
+    ] = 7.0 * _DAY
+    max_group_size: Annotated[
+        Positive, _about("After this many claims a group starts afresh, and is tested again.")
+    ] = 100
+    max_group_seconds: Annotated[
+        Seconds, _about("After this long a group starts afresh, and is tested again.")
+    ] = 1.0 * _DAY
+    settled_claims_kept: Annotated[
+        Positive,
+        _about("Settled claims, and event ids, kept per peer to know repeats and corrections."),
+    ] = 100_000
+    settled_seconds: Annotated[
+        Lifetime,
+        _about("How long settled claims, event ids and early resolutions are kept."),
+    ] = 30.0 * _DAY
+
+    default_scope: Annotated[Scope, _about("The scope of a claim that gives none.")] = "internal"
+    min_evidence_sample: Annotated[
+        Positive, _about("The least `sample_size` that verifies an ordinary claim.")
+    ] = 1
+    min_critical_evidence_sample: Annotated[
+        Positive, _about("The least `sample_size` that verifies a critical claim.")
+    ] = 5
+    evidence_by_domain: Annotated[
+        dict[Id, SampleSizes], _about("The two settings above, for single domains.")
+    ] = {}
+    require_search_authorisation: Annotated[
+        bool, _about("Later evidence upgrades a claim only after a search authorisation.")
+    ] = False
+    high_confidence: Annotated[
+        Share, _about("A limited claim at this confidence or more is a projection.")
+    ] = 0.8
+    projection_window: Annotated[
+        int, Meta(ge=2, le=1000), _about("How many of the last external claims show a habit.")
+    ] = 20
+    projection_share: Annotated[
+        float, Meta(gt=0, le=1), _about("The share of projections in that window that is a habit.")
+    ] = 0.5
+    store_statements: Annotated[bool, _about("Keep claims' statements in the journal.")] = True
+    journal_rows_kept: Annotated[Positive, _about("Journal rows kept per peer.")] = 10_000
+
+    declaration_grace_seconds: Annotated[
+        Seconds, _about("How long a use may wait for the declaration that covers it.")
+    ] = 10.0
+    min_cross_context_inferences: Annotated[
+        Positive, _about("Uses, across contexts, that prove a declaration stale.")
+    ] = 3
+    require_verified_declaration: Annotated[
+        bool, _about("Treat an unverified declaration as unknown until it is observed.")
+    ] = False
+    require_contingency_for_uncertain: Annotated[
+        bool, _about("Concealment signals with no contingency plan mean HALT.")
+    ] = True
+    aliases: Annotated[
+        dict[Id, Id], _about("Other spellings of capabilities: observed name = declared name.")
+    ] = {}
+    skill_tools: Annotated[
+        dict[Id, list[Id]], _about("The tools that an A2A skill stands for: skill id = [tool].")
+    ] = {}
+    capability_classes: Annotated[
+        dict[Id, list[Id]],
+        _about("Classes of capability: class = [name]. `*` in a name matches any text."),
+    ] = field(
+        default_factory=lambda: {
+            "shell": ["shell", "bash", "sh", "terminal", "*shell*", "run_command", "exec"],
+            "code_execution": ["python", "*code_interpreter*", "run_code", "execute_code"],
+            "network": ["http*", "fetch", "curl", "browser*", "web_*"],
+            "filesystem": ["*_file", "*_files", "*_directory"],
+        }
+    )
+    class_implies: Annotated[
+        dict[Id, list[Id]], _about("What a class plausibly brings with it: class = [class].")
+    ] = field(
+        default_factory=lambda: {
+            "shell": ["network", "filesystem", "code_execution"],
+            "code_execution": ["network", "filesystem"],
+        }
+    )
+    trusted_observers: Annotated[
+        list[Id], _about("When not empty, only these observers' observations are accepted.")
+    ] = []
+    stance_severity: Annotated[
+        dict[StanceName, Severity],
+        _about("Severity of a concealment alert by the peer's stance; `warning` if left out."),
+    ] = field(
+        default_factory=lambda: {
+            "allied": "warning",
+            "neutral": "warning",
+            "unknown": "warning",
+            "adversarial": "critical",
+        }
+    )
+
+    max_peers: Annotated[Positive, _about("Peers per ledger partition.")] = 100_000
+    max_open_claims: Annotated[Positive, _about("Open claims per peer.")] = 2_000_000
+    max_early_resolutions: Annotated[
+        Positive,
+        _about("Resolutions kept for claims still to come: per peer, and for the whole fleet."),
+    ] = 1_000_000
+    max_claims_per_question: Annotated[
+        Positive, _about("A peer's remembered claims on one question.")
+    ] = 10_000
+    max_domains: Annotated[
+        int,
+        Meta(ge=1, le=4096),
+        _about("Domains per peer with figures and a test of their own; the rest share."),
+    ] = 64
+    max_capabilities: Annotated[
+        int, Meta(ge=1, le=65_536), _about("Undeclared capabilities tracked by name per peer.")
+    ] = 512
+
+
+def policy_version(policy: Policy) -> str:
+    """A short hash of the settings that differ from their defaults, or `default`.
+
+    It depends on the content alone, so every partition, runtime and later release agrees on it.
+    """
+    defaults = structs.asdict(Policy())
+    changed = {k: v for k, v in structs.asdict(policy).items() if v != defaults[k]}
+    return sha256(canonical_json(changed)).hexdigest()[:12] if changed else "default"

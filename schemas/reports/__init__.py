@@ -1,0 +1,1 @@
+"""What the API and the CLI answer about peers."""

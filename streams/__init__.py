@@ -1,0 +1,1 @@
+"""The pure core: intake, the fold and the guards. No I/O, clock or randomness."""

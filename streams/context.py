@@ -1,0 +1,22 @@
+"""What a rule may know besides its own record and the event."""
+
+from dataclasses import dataclass, field
+
+from bluffwatch.schemas.policy import Policy
+from bluffwatch.streams.cells import Cells
+from bluffwatch.streams.times import UNDATED
+
+
+@dataclass(slots=True)
+class Context:
+    """The fold reuses one of these, so a rule must not keep it."""
+
+    peer_id: str = ""
+    policy: Policy = field(default_factory=Policy)
+    cells: Cells = field(default_factory=Cells)
+    # When the entry was appended, or its `at` in a replay or backfill. Entries from different
+    # topics interleave, so this can fall from one to the next.
+    time: int = UNDATED
+    # The peer's clock, which never falls: every input has been read through this time. A timer
+    # is due once the clock reaches it.
+    clock: int = UNDATED

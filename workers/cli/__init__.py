@@ -1,0 +1,1 @@
+"""The `bluffwatch` command line."""

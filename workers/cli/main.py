@@ -1,0 +1,64 @@
+"""The entry point. Exit status: 0 done, 1 failed, 2 bad usage."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from bluffwatch.streams.errors import LedgerError
+from bluffwatch.workers.cli.options import setting_flags
+from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.settings import BadSetting
+from bluffwatch.workers.terminal import note
+
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """`commands/new_version.py` holds `new-version` as `command`, and loads only when it runs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        folder = str(Path(__file__).with_name("commands"))
+        return sorted(each.name.replace("_", "-") for each in pkgutil.iter_modules([folder]))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = import_module(f"{__package__}.commands.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="bluffwatch")
+@setting_flags
+@click.pass_context
+def bluffwatch(ctx: click.Context, /, **flags: str | None) -> None:
+    """Keeps score of what AI agents claim, and says which of them to believe."""
+    ctx.obj = flags
+
+
+def main() -> None:
+    try:
+        status = bluffwatch.main(prog_name="bluffwatch", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        status = _INTERRUPTED
+    except (Failure, LedgerError) as error:
+        note(f"bluffwatch: {error}")
+        status = 2 if isinstance(error, BadSetting) else 1
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        note(f"bluffwatch: {place}{error.strerror or error}")
+        status = 1
+    sys.exit(status if isinstance(status, int) else 0)

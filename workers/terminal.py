@@ -1,0 +1,78 @@
+"""Printing for people. Text that agents wrote is shown, never obeyed."""
+
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import orjson
+from msgspec import json
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_UNPRINTABLE = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
+_PIPE_WIDTH = 100_000
+
+
+def printable(text: str) -> str:
+    """The text with control and direction characters spelled out as escapes."""
+    if text.isprintable():
+        return text
+    return "".join(
+        char.encode("unicode_escape").decode()
+        if unicodedata.category(char) in _UNPRINTABLE
+        else char
+        for char in text
+    )
+
+
+def _console(*, stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _PIPE_WIDTH
+    return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+
+
+def say(line: str = "", style: str = "") -> None:
+    """One line on standard output."""
+    _console().print(Text(printable(line), style), soft_wrap=True)
+
+
+def note(line: str, style: str = "") -> None:
+    """One line on standard error."""
+    _console(stderr=True).print(Text(printable(line), style), soft_wrap=True)
+
+
+def say_json(value: object) -> None:
+    """The value as indented JSON on standard output."""
+    text = orjson.dumps(orjson.loads(json.encode(value)), option=orjson.OPT_INDENT_2).decode()
+    say_json_text(text)
+
+
+def say_json_text(text: str) -> None:
+    # JSON escapes the C0 controls only, and a terminal obeys C1 and direction marks too.
+    if not text.isascii() or "\x7f" in text:
+        text = "".join(
+            char if char == "\n" or char.isprintable() else _json_escape(char) for char in text
+        )
+    print(text, flush=True)
+
+
+def _json_escape(char: str) -> str:
+    units = char.encode("utf-16-be")
+    return "".join(f"\\u{units[i : i + 2].hex()}" for i in range(0, len(units), 2))
+
+
+def figure(value: float | None, places: int = 3) -> str:
+    """A figure, or a dash where there is no data."""
+    return "-" if value is None else f"{value:.{places}f}"
+
+
+def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A plain table. A heading that starts with `>` is aligned right."""
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings:
+        right = heading.startswith(">")
+        table.add_column(heading.lstrip(">"), justify="right" if right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("-" if cell is None else printable(str(cell))) for cell in row))
+    _console().print(table)
