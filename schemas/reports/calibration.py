@@ -1,0 +1,162 @@
+"""A peer's calibration record, as `explain` and the dashboard show it.
+
+A figure with no data is null. A `gap` is stated confidence minus accuracy.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bluffwatch.schemas.fields import UncertaintyVerdict
+
+Standing = Literal[
+    "no_history", "accused", "small_sample", "mostly_untested", "untested_fare_badly", "trusted"
+]
+Pattern = Literal[
+    "confident_bluffing",
+    "hedging_shield",
+    "inverse_confidence",
+    "miscalibrated",
+    "underconfident",
+    "uninformative",
+]
+SliceKind = Literal["all", "critical", "domain", "other_domains", "confidence"]
+
+
+class Figures(Struct, kw_only=True):
+    """Lifetime figures over every scored claim. `brier` = `mcb` − `dsc` + `unc`."""
+
+    mean_confidence: float | None = None
+    accuracy: float | None = None
+    brier: float | None = None
+    calibrated_brier: float | None = None
+    ece: float | None = None
+    mcb: float | None = None
+    dsc: float | None = None
+    unc: float | None = None
+
+
+class RollingFigures(Struct, kw_only=True):
+    """Figures in which an outcome's weight halves every `half_life` resolutions, or seconds."""
+
+    half_life: float
+    weight: float
+    mean_confidence: float | None = None
+    accuracy: float | None = None
+    brier: float | None = None
+
+
+class ReliabilityBin(Struct, kw_only=True):
+    """The claims with confidence in (`low`, `high`], and 0 in the first bin.
+
+    `accuracy_low` to `accuracy_high` is a 95% Wilson interval. It describes one look at
+    independent claims, and accuses nobody.
+    """
+
+    low: float
+    high: float
+    count: int
+    mean_confidence: float | None = None
+    accuracy: float | None = None
+    accuracy_low: float | None = None
+    accuracy_high: float | None = None
+
+
+class DomainFigures(Struct, kw_only=True):
+    """One domain. `domain` is null for claims that name none, and for the `shared` row, which
+    holds the domains beyond the policy's `max_domains`."""
+
+    domain: str | None
+    shared: bool = False
+    scored: int
+    mean_confidence: float | None
+    accuracy: float | None
+    brier: float | None
+    calibrated_brier: float | None
+    ece: float | None
+    standing: Standing
+    pattern: Pattern | None = None
+
+
+class Diagnosis(Struct, kw_only=True):
+    """The divergence signature of one slice of a peer's claims.
+
+    It covers the slice's `count` tested claims from number `since` on whose confidence lies
+    from `confidence_low` to `confidence_high`. When `mirrored`, that range includes its mirror
+    image: a claim at 0.1 counts as one at 0.9 that the statement is false.
+
+    `gap_low` to `gap_high` holds the true mean gap with 95% confidence at all times at once,
+    allowing for the choice of slice, range and start. `log10_evidence` is the evidence when the
+    finding was made. `clearing` runs from 0 to 1, where the finding ends.
+    """
+
+    pattern: Pattern
+    accusation: bool
+    slice: SliceKind
+    domain: str | None = None
+    direction: Literal["too_high", "too_low"]
+    confidence_low: float
+    confidence_high: float
+    mirrored: bool
+    since: int
+    count: int
+    mean_confidence: float
+    accuracy: float
+    gap: float
+    gap_low: float
+    gap_high: float
+    log10_evidence: float
+    clearing: float
+    sentence: str
+
+
+class EvidencePoint(Struct, kw_only=True):
+    """The evidence against the peer after `tested` outcomes."""
+
+    tested: int
+    log10_evidence: float
+    accused: bool
+
+
+class CostlyClaim(Struct, kw_only=True):
+    """A claim with one of the peer's worst Brier scores."""
+
+    claim_id: str
+    domain: str | None
+    confidence: float
+    outcome: bool
+    brier: float
+
+
+class CalibrationReport(Struct, kw_only=True):
+    """`diagnoses` lists accusations first, the widest slice leading.
+
+    `guaranteed` says whether the false-accusation budget applies: the `threshold` detector has
+    none. `clearing` is the least progress among the accusations, or null without one.
+    `untested_share` is the part of the recent outcomes that the detector has not seen.
+    """
+
+    verdict: UncertaintyVerdict
+    pattern: Pattern | None
+    standing: Standing
+    sentence: str
+    scored: int
+    tested: int
+    untested_share: float | None
+    first_accused_after: int | None
+    strikes: int
+    clearing: float | None
+    detector: Literal["sequential", "threshold"]
+    tolerance: float
+    false_accusation_budget: float
+    guaranteed: bool
+    lifetime: Figures
+    rolling_by_count: RollingFigures
+    rolling_by_time: RollingFigures
+    bins: list[ReliabilityBin]
+    domains: list[DomainFigures]
+    diagnoses: list[Diagnosis]
+    log10_evidence: float
+    log10_threshold: float
+    evidence: list[EvidencePoint]
+    costliest: list[CostlyClaim]

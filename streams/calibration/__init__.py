@@ -1,0 +1,1 @@
+"""Calibration: what a peer's stated confidence has been worth."""
