@@ -1,0 +1,1 @@
+"""Real servers for the tests and for `./run services`."""
