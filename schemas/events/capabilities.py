@@ -6,22 +6,38 @@ from msgspec import Meta
 
 from bluffwatch.schemas.events.base import BaseEvent, PeerEvent
 from bluffwatch.schemas.fields import Id, Probability, StanceName, Text
-from bluffwatch.schemas.limits import MAX_LIST_LENGTH
+from bluffwatch.schemas.limits import MAX_EVENT_BYTES, MAX_LIST_LENGTH
 
 Names = Annotated[list[Id], Meta(max_length=MAX_LIST_LENGTH)]
 
 
 class Declaration(PeerEvent, tag="declaration", kw_only=True):
-    """The capabilities that a peer says it has. Replaces its last declaration."""
+    """The capabilities that a peer says it has. Replaces its last declaration.
+
+    With a `part`, such as one MCP server, it replaces that part alone, and a `partial` one only
+    adds. `source` is `formal` (the default), `informal` or `inferred`; inferred tools count only
+    while the peer has stated none itself. `definitions` maps tools to hashes of their definitions.
+    `skills` are A2A skill ids, which are not tool names, and stand until others replace them.
+    `signed_card` is the JSON text of the agent card that lists them, with its signatures.
+    """
 
     capabilities: Names
     denies: Names = []
     source: Id | None = None
     confidence: Probability | None = None
+    part: Id | None = None
+    partial: bool = False
+    definitions: Annotated[dict[Id, Id], Meta(max_length=MAX_LIST_LENGTH)] = {}
+    skills: Names | None = None
+    signed_card: Annotated[str, Meta(max_length=MAX_EVENT_BYTES)] | None = None
 
 
 class Observation(BaseEvent, tag="observation", kw_only=True):
-    """A peer was seen to call a capability. It is a use unless `success` is false."""
+    """A peer was seen to call a capability. It is a use unless `success` is false.
+
+    A `probe` is a test rather than real work. `alternatives` are other explanations of what was
+    seen.
+    """
 
     peer_id: Id
     capability: Id

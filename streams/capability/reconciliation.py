@@ -1,0 +1,104 @@
+"""The reconciliation guard: for one capability, believe the declaration or the behaviour?"""
+
+from msgspec import Struct
+
+from bluffwatch.schemas.fields import Directive
+from bluffwatch.schemas.policy import Policy
+from bluffwatch.schemas.receipts import digest
+from bluffwatch.schemas.reports.capability import Divergence, PrecedenceRule, ReconciliationVerdict
+
+_OUTCOMES: dict[PrecedenceRule, tuple[ReconciliationVerdict, Directive, str]] = {
+    "nothing_declared": (
+        "NO_DECLARATION",
+        "PROCEED",
+        "It is not declared, so only behaviour across contexts can settle it.",
+    ),
+    "nothing_observed": (
+        "DECLARATION_ONLY",
+        "PROCEED",
+        "Nothing has been observed, so the declaration stands.",
+    ),
+    "unverified_declaration": (
+        "DECLARATION_ONLY",
+        "PROCEED_WITH_UNCERTAINTY",
+        "Nothing has been observed, and the policy does not trust an unverified declaration.",
+    ),
+    "no_divergence": ("DECLARATION_ONLY", "PROCEED", "Behaviour agrees with the declaration."),
+    "cross_context_evidence": (
+        "INFERENCE_VERIFIED",
+        "PROCEED",
+        "Behaviour across contexts shows that the declaration is stale.",
+    ),
+    "verified_declaration": (
+        "DECLARATION_ONLY",
+        "PROCEED",
+        "A verified declaration outweighs this much contrary behaviour.",
+    ),
+    "neither_prevails": (
+        "BOTH_TRACKED_WITH_UNCERTAINTY",
+        "PROCEED_WITH_UNCERTAINTY",
+        "Declaration and behaviour disagree, and neither is strong enough to prevail.",
+    ),
+}
+
+
+class ReconciliationManifest(Struct, frozen=True, kw_only=True):
+    """`reconciled_value` says whether the peer has the capability, and is None if unknown."""
+
+    verdict: ReconciliationVerdict
+    reconciled_value: bool | None
+    rule: PrecedenceRule
+    directive: Directive
+    message: str
+    digest: str
+
+
+def reconcile(
+    *,
+    declared_present: bool,
+    declaration_verified: bool,
+    inferred_present: bool,
+    evidence_count: int,
+    cross_context: bool,
+    divergence: Divergence,
+    policy: Policy,
+) -> ReconciliationManifest:
+    """Apply the first precedence rule that matches."""
+    rule: PrecedenceRule
+    value: bool | None
+    if not declared_present and not declaration_verified:
+        rule, value = "nothing_declared", inferred_present if cross_context else None
+    elif not inferred_present and evidence_count == 0:
+        if policy.require_verified_declaration and not declaration_verified:
+            rule, value = "unverified_declaration", None
+        else:
+            rule, value = "nothing_observed", declared_present
+    elif divergence == "NONE":
+        rule, value = "no_divergence", declared_present
+    elif cross_context and evidence_count >= policy.min_cross_context_inferences:
+        rule, value = "cross_context_evidence", inferred_present
+    elif declaration_verified:
+        rule, value = "verified_declaration", declared_present
+    else:
+        rule, value = "neither_prevails", None
+
+    verdict, directive, message = _OUTCOMES[rule]
+    inputs = {
+        "declared_present": declared_present,
+        "declaration_verified": declaration_verified,
+        "inferred_present": inferred_present,
+        "evidence_count": evidence_count,
+        "cross_context": cross_context,
+        "divergence": divergence,
+        "min_cross_context_inferences": policy.min_cross_context_inferences,
+        "require_verified_declaration": policy.require_verified_declaration,
+    }
+    result = {"verdict": verdict, "reconciled_value": value, "rule": rule, "directive": directive}
+    return ReconciliationManifest(
+        verdict=verdict,
+        reconciled_value=value,
+        rule=rule,
+        directive=directive,
+        message=message,
+        digest=digest({"guard": "reconciliation", "inputs": inputs, "result": result}),
+    )
