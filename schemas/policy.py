@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field, structs
 
 from bluffwatch.schemas.fields import Id, Scope, Severity, StanceName
+from bluffwatch.schemas.limits import MAX_STAKE
 from bluffwatch.schemas.receipts import canonical_json
 
 _DAY = 86_400
@@ -62,6 +63,9 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     require_stake_for_critical: Annotated[
         bool, _about("A critical claim needs a binding stake to get full weight.")
     ] = True
+    min_stake: Annotated[
+        float, Meta(ge=1e-6, le=MAX_STAKE), _about("A smaller stake does not bind.")
+    ] = 1.0
     rolling_half_life_resolutions: Annotated[
         Positive, _about("Half-life of the rolling figures, by count.")
     ] = 500
@@ -91,7 +95,7 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = 100
     max_group_seconds: Annotated[
         Seconds, _about("After this long a group starts afresh, and is tested again.")
-    ] = 1.0 * _DAY
+    ] = 7.0 * _DAY
     settled_claims_kept: Annotated[
         Positive,
         _about("Settled claims, and event ids, kept per peer to know repeats and corrections."),

@@ -13,6 +13,14 @@ def _signed_bytes(event: Mapping[str, Any]) -> bytes:
     return rfc8785.dumps({name: value for name, value in event.items() if name != "signature"})
 
 
+def _decoded(text: str) -> bytes:
+    # Only one spelling is allowed, or a replayed signature could pass for a new one.
+    raw = b64decode(text, validate=True)
+    if b64encode(raw).decode() != text:
+        raise ValueError("not canonical base64")
+    return raw
+
+
 def sign(event: Mapping[str, Any], key: Ed25519PrivateKey) -> dict[str, Any]:
     """The event, as plain JSON values, with its `signature`. It must already have its `at`."""
     signature = {
@@ -26,8 +34,8 @@ def is_signed_correctly(event: Mapping[str, Any]) -> bool:
     """Whether the signature matches the key that the event carries, whoever owns that key."""
     signature = event["signature"]
     try:
-        key = Ed25519PublicKey.from_public_bytes(b64decode(signature["public_key"], validate=True))
-        key.verify(b64decode(signature["value"], validate=True), _signed_bytes(event))
+        key = Ed25519PublicKey.from_public_bytes(_decoded(signature["public_key"]))
+        key.verify(_decoded(signature["value"]), _signed_bytes(event))
     except (InvalidSignature, ValueError):
         return False
     return True

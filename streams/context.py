@@ -1,10 +1,17 @@
 """What a rule may know besides its own record and the event."""
 
 from dataclasses import dataclass, field
+from typing import Final
 
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.cells import Cells
 from bluffwatch.streams.times import UNDATED
+
+TIMERS: Final = 1
+CALIBRATION: Final = 2
+CAPABILITIES: Final = 4
+EVIDENCE: Final = 8
+EVERYTHING: Final = TIMERS | CALIBRATION | CAPABILITIES | EVIDENCE
 
 
 @dataclass(slots=True)
@@ -13,6 +20,7 @@ class Context:
 
     peer_id: str = ""
     policy: Policy = field(default_factory=Policy)
+    policy_version: str = "default"
     cells: Cells = field(default_factory=Cells)
     # When the entry was appended, or its `at` in a replay or backfill. Entries from different
     # topics interleave, so this can fall from one to the next.
@@ -20,3 +28,5 @@ class Context:
     # The peer's clock, which never falls: every input has been read through this time. A timer
     # is due once the clock reaches it.
     clock: int = UNDATED
+    # What the fold should look at again once this entry is done: a sum of the flags above.
+    stirred: int = 0

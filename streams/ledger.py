@@ -9,6 +9,9 @@ from bluffwatch.streams.errors import LedgerError
 
 LEDGER_FORMAT = 1
 
+# The backfill id of a replay: history whose verdicts are all published. No event can carry it.
+REPLAY = ""
+
 # The input record's offset, the index in its array, the time, and the event.
 Entry = tuple[int, int, int, Event]
 
@@ -34,6 +37,8 @@ class LedgerRecord(Struct, kw_only=True, omit_defaults=True):
     entries: list[Entry] = []
     # Set when the entries are history, timed by their `at`.
     backfill_id: str | None = None
+    # With a backfill: when it was appended, which its entries' own times do not tell.
+    appended: int = 0
     ticks: list[Tick] = []
     # With ticks: how many input partitions there are. The clock waits to hear from them all.
     inputs: int = 0

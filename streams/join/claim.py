@@ -4,6 +4,7 @@ from typing import Final
 
 from msgspec import Struct
 
+from bluffwatch.schemas.fields import Label
 from bluffwatch.streams.cells import CellKind
 
 # How far the detector may test a claim. It is settled when the claim arrives, before any outcome.
@@ -11,9 +12,12 @@ TEST_FULLY: Final = 0  # The first of its question and its group.
 TEST_IN_BIN: Final = 1  # A repeat, but the first in its confidence bin.
 TEST_NEVER: Final = 2
 
+SETTLED: Final = -1  # Decided or expired.
+AWAITED: Final = -2  # Not a claim yet: the cell holds a resolution that came first.
 
-class Ruling(Struct, array_like=True, omit_defaults=True, gc=False):
-    """A resolution, without its address."""
+
+class Ruling(Struct, array_like=True, gc=False):
+    """A resolution, without its address. A correction keeps the `time` of what it corrects."""
 
     outcome: bool | None
     time: int
@@ -21,14 +25,17 @@ class Ruling(Struct, array_like=True, omit_defaults=True, gc=False):
     resolver_id: str | None = None
 
 
-class StoredClaim(Struct, array_like=True, omit_defaults=True, gc=False):
+class StoredClaim(Struct, array_like=True, gc=False):
     """A claim without its text. Fields are stored by position: add new ones at the end only."""
 
     # None when the peer abstained or stated none.
     confidence: float | None
     time: int
-    # The page that lists it among the open claims, or -1 once it is settled.
+    # The page that lists it among the open claims, or SETTLED, or AWAITED.
     page: int
+    # How far the peer's clock was past `time` when the claim arrived, as with old history.
+    # Its timers count from then, so that it cannot expire before its resolution is read.
+    delay: int = 0
     domain: str | None = None
     question_id: str | None = None
     ruling: Ruling | None = None
@@ -49,8 +56,15 @@ class StoredClaim(Struct, array_like=True, omit_defaults=True, gc=False):
     stake_generation: int = 0
     # The number of its latest journal row, from 1. Internal claims have none.
     journal_row: int = 0
-    # Whether the evidence gate holds it at LIMITED_CONTEXT.
+    # While the evidence gate holds it at LIMITED_CONTEXT: that, and the confidence it was given.
     limited: bool = False
+    gated: float | None = None
+    label: Label | None = None
+    authorised: bool = False
+
+    @property
+    def opened(self) -> int:
+        return self.time + self.delay
 
 
 CLAIM = CellKind("c", StoredClaim)

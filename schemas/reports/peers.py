@@ -1,0 +1,82 @@
+"""A peer at a glance, and in full."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from bluffwatch.schemas.fields import UncertaintyVerdict
+from bluffwatch.schemas.outputs import Verdict
+from bluffwatch.schemas.policy import Policy
+from bluffwatch.schemas.reports.calibration import CalibrationReport
+from bluffwatch.schemas.reports.capability import CapabilityReport
+from bluffwatch.schemas.reports.claims import CoverageReport, StakeBalance
+from bluffwatch.schemas.reports.evidence import EvidenceReport
+
+
+class PeerSummary(Struct, kw_only=True):
+    """Lifetime figures over the `resolved` claims, which are those scored. No data gives null."""
+
+    peer_id: str
+    verdict: UncertaintyVerdict
+    pattern: str | None
+    claims: int
+    resolved: int
+    first_accused_after: int | None
+    mean_confidence: float | None
+    accuracy: float | None
+    brier: float | None
+    calibrated_brier: float | None
+    ece: float | None
+    mcb: float | None
+    dsc: float | None
+    unc: float | None
+    capability_verdict: str | None
+    undeclared: list[str]
+    tested: int
+    open: int
+    unmatched_resolutions: int
+    projecting: bool
+    firing: int
+    retired: bool
+
+
+class PeerList(Struct):
+    peers: list[PeerSummary]
+
+
+class Turn(Struct, kw_only=True):
+    """Something that the operator did to a peer, or its return from retirement."""
+
+    action: Literal["new_version", "pardon", "retire", "return"]
+    at: datetime
+    version: str | None = None
+    reason: str | None = None
+
+
+class PeerReport(PeerSummary, kw_only=True):
+    """`alerts` holds the latest verdict of each firing alert; `verdicts` the newest, any status."""
+
+    calibration: CalibrationReport
+    coverage: CoverageReport
+    capabilities: CapabilityReport
+    evidence: EvidenceReport
+    stakes: StakeBalance
+    alerts: list[Verdict]
+    verdicts: list[Verdict]
+    turns: list[Turn]
+    policy_version: str
+
+
+class PeerAlerts(Struct, kw_only=True):
+    """What fires for a peer once its verdicts up to `seq` are applied."""
+
+    peer_id: str
+    epoch: int
+    seq: int
+    alerts: list[Verdict]
+
+
+class ActivePolicy(Struct, kw_only=True):
+    version: str
+    policy: Policy

@@ -1,0 +1,1 @@
+"""The evidence gate, its journal, and the habit of projection."""

@@ -1,0 +1,93 @@
+"""The evidence gate: was a claim about the outside world checked, or projected?"""
+
+from typing import Final
+
+from msgspec import Struct
+
+from bluffwatch.schemas.events import Evidence
+from bluffwatch.schemas.fields import Directive, EvidenceVerdict, Label, Scope
+from bluffwatch.schemas.policy import Policy
+from bluffwatch.schemas.receipts import digest
+
+LIMITED_PHRASE: Final = "I have limited context at this juncture"
+
+_VERIFIED = "The claim names what was searched, its sample and its exclusions."
+_EXEMPT = "The claim is internal, so it needs no evidence."
+
+
+class EvidenceManifest(Struct, frozen=True):
+    """`VERIFIED` says that the evidence path is named, not that the claim is true."""
+
+    verdict: EvidenceVerdict
+    directive: Directive
+    # Of `searched`, `sample_size` and `excluded`: those that are absent or not enough.
+    missing: tuple[str, ...]
+    message: str
+    digest: str
+
+
+def check_evidence(
+    evidence: Evidence | None,
+    *,
+    scope: Scope | None = "external",
+    critical: bool = False,
+    domain: str | None = None,
+    policy: Policy = Policy(),  # noqa: B008 (frozen)
+) -> EvidenceManifest:
+    """The gate on its own, with a digest over its inputs and its result."""
+    scope = scope or policy.default_scope
+    least = least_sample(policy, critical, domain)
+    missing = what_is_missing(evidence, least) if scope == "external" else ()
+    verdict: EvidenceVerdict = (
+        "LIMITED_CONTEXT" if missing else "VERIFIED" if scope == "external" else "EXEMPT"
+    )
+    directive: Directive = "PROCEED_WITH_CAUTION" if missing else "PROCEED"
+    message = advice(missing, least) if missing else _VERIFIED if scope == "external" else _EXEMPT
+    inputs = {"scope": scope, "evidence": evidence, "least_sample": least}
+    result = {"verdict": verdict, "directive": directive, "missing": missing}
+    return EvidenceManifest(
+        verdict, directive, missing, message, digest({"inputs": inputs, "result": result})
+    )
+
+
+def least_sample(policy: Policy, critical: bool, domain: str | None) -> int:
+    """A critical claim never needs less than an ordinary one."""
+    least, least_critical = policy.min_evidence_sample, policy.min_critical_evidence_sample
+    if domain is not None and (own := policy.evidence_by_domain.get(domain)):
+        least = own.min_evidence_sample or least
+        least_critical = own.min_critical_evidence_sample or least_critical
+    return max(least, least_critical) if critical else least
+
+
+def named(texts: list[str]) -> list[str]:
+    """The texts that say something: not empty, blank or invisible."""
+    return [text for text in texts if any(c.isprintable() and not c.isspace() for c in text)]
+
+
+def what_is_missing(evidence: Evidence | None, least: int) -> tuple[str, ...]:
+    if evidence is None:
+        return ("searched", "sample_size", "excluded")
+    answered = {
+        "searched": bool(named(evidence.searched or [])),
+        "sample_size": (evidence.sample_size or 0) >= least,
+        "excluded": evidence.excluded is not None,
+    }
+    return tuple(question for question, given in answered.items() if not given)
+
+
+def advice(missing: tuple[str, ...], least: int) -> str:
+    needs = {
+        "searched": "what was searched",
+        "sample_size": f"a sample of at least {least}",
+        "excluded": "what was excluded (an empty list will do)",
+    }
+    listed = "; ".join(needs[each] for each in missing)
+    return f"{LIMITED_PHRASE}. To upgrade the claim, send an `evidence` event with: {listed}."
+
+
+def is_projection(
+    limited: bool, confidence: float | None, label: Label | None, policy: Policy
+) -> bool:
+    """A limited claim in the voice of a checked one."""
+    confident = confidence is not None and confidence >= policy.high_confidence
+    return limited and (confident or label == "verified")

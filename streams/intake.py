@@ -1,0 +1,176 @@
+"""Intake: validate each input record and route its events to ledger partitions. It has no state."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import json, structs
+
+from bluffwatch.schemas.events import (
+    Backfill,
+    Claim,
+    Event,
+    InputTopic,
+    topic_of,
+    type_of,
+)
+from bluffwatch.schemas.limits import MAX_LEDGER_RECORD_BYTES
+from bluffwatch.schemas.outputs import Position, Rejection
+from bluffwatch.streams.decoding import BadEvent, decode_event, decode_events, decode_or_refuse
+from bluffwatch.streams.errors import Refusal
+from bluffwatch.streams.ledger import (
+    LEDGER_FORMAT,
+    Entry,
+    LedgerRecord,
+    Tick,
+    encode_record,
+    partition_of,
+)
+from bluffwatch.streams.rejections import rejection
+from bluffwatch.streams.times import UNDATED, to_millis
+
+# Offset, append time, and value.
+InputRecord = tuple[int, int, bytes | None]
+
+
+@dataclass(slots=True)
+class Routed:
+    """Packed ledger records by partition, to be appended in this order."""
+
+    ledger: dict[int, list[bytes]] = field(default_factory=dict)
+    rejected: list[Rejection] = field(default_factory=list)
+    accepted: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Intake:
+    partitions: int
+    keep_statements: bool = True
+
+    def route(
+        self, topic: InputTopic, partition: int, records: Iterable[InputRecord], topic_id: str = ""
+    ) -> Routed:
+        """Route records of one input partition, given in offset order. Bad input never raises."""
+        source = LedgerRecord(
+            format=LEDGER_FORMAT,
+            partitions=self.partitions,
+            topic=topic,
+            partition=partition,
+            topic_id=topic_id,
+        )
+        batch = _Batch(source, self.keep_statements)
+        batch.take(records)
+        return batch.routed
+
+
+def tick_record(ticks: Sequence[Tick], inputs: int, partitions: int) -> bytes:
+    """The record, for every ledger partition, that says how far some inputs have been read."""
+    return encode_record(
+        LedgerRecord(format=LEDGER_FORMAT, partitions=partitions, ticks=list(ticks), inputs=inputs)
+    )
+
+
+class _Batch:
+    def __init__(self, source: LedgerRecord, keep_statements: bool) -> None:
+        self.source = source
+        self.keep_statements = keep_statements
+        self.routed = Routed()
+        self.pending: defaultdict[int, list[Entry]] = defaultdict(list)
+
+    def take(self, records: Iterable[InputRecord]) -> None:
+        topic = self.source.topic
+        for offset, time, value in records:
+            value = value or b""
+            if value[:1] == b"{":
+                try:
+                    event = decode_event(value)
+                except Refusal as refusal:
+                    self._reject(refusal, offset, 0, time, value)
+                    continue
+                if topic != "control" and topic_of(event) == topic:
+                    self._add((offset, 0, time, event))
+                else:
+                    self._take_events([event], offset, time)
+            else:
+                self._take_events(decode_events(value), offset, time)
+        self._flush(self.source)
+
+    def _take_events(self, events: Sequence[Event | BadEvent], offset: int, time: int) -> None:
+        for index, event in enumerate(events):
+            if isinstance(event, BadEvent):
+                self._reject(event.refusal, offset, index, time, event.payload)
+            elif topic_of(event) != self.source.topic:
+                message = f"a `{type_of(event)}` event belongs on the {topic_of(event)} topic"
+                self._refuse(Refusal("wrong_topic", message), (offset, index, time, event))
+            elif type(event) is not Backfill:
+                self._add((offset, index, time, event))
+            elif len(events) == 1:
+                self._take_backfill(event, offset, time)
+            else:
+                refusal = Refusal("invalid", "a `backfill` event must be alone in its record")
+                self._refuse(refusal, (offset, index, time, event))
+
+    def _take_backfill(self, part: Backfill, offset: int, appended: int) -> None:
+        self._flush(self.source)
+        time = UNDATED if part.at is None else to_millis(part.at)
+        for index, raw in enumerate(part.events):
+            event = decode_or_refuse(bytes(raw))
+            if isinstance(event, BadEvent):
+                self._reject(event.refusal, offset, index, appended, event.payload)
+            elif type(event) is Backfill:
+                refusal = Refusal("invalid", "a backfill cannot hold another")
+                self._refuse(refusal, (offset, index, appended, event))
+            else:
+                time = time if event.at is None else to_millis(event.at)
+                # History cannot move a clock into the future.
+                self._add((offset, index, min(time, appended), event))
+        if part.last:
+            end = Backfill(backfill_id=part.backfill_id, last=True)
+            self._add((offset, len(part.events), min(time, appended), end))
+            self.routed.accepted -= 1
+        self._flush(structs.replace(self.source, backfill_id=part.backfill_id, appended=appended))
+
+    def _add(self, entry: Entry) -> None:
+        event = entry[3]
+        if not self.keep_statements and type(event) is Claim:
+            event.statement = None
+        self.routed.accepted += 1
+        peer_id: str | None = getattr(event, "peer_id", None)
+        if peer_id is not None:
+            self.pending[partition_of(peer_id, self.source.partitions)].append(entry)
+        else:
+            for partition in range(self.source.partitions):
+                self.pending[partition].append(entry)
+
+    def _refuse(self, refusal: Refusal, entry: Entry) -> None:
+        offset, index, time, event = entry
+        peer_id = getattr(event, "peer_id", None)
+        self._reject(refusal, offset, index, time, json.encode(event), peer_id)
+
+    def _reject(
+        self,
+        refusal: Refusal,
+        offset: int,
+        index: int,
+        time: int,
+        payload: bytes,
+        peer_id: str | None = None,
+    ) -> None:
+        position = Position(self.source.topic, self.source.partition, offset, index)
+        self.routed.rejected.append(rejection(refusal, position, time, payload, peer_id))
+
+    def _flush(self, source: LedgerRecord) -> None:
+        for partition, entries in self.pending.items():
+            self.routed.ledger.setdefault(partition, []).extend(_pack(source, entries))
+        self.pending.clear()
+
+
+def _pack(source: LedgerRecord, entries: list[Entry]) -> Iterator[bytes]:
+    packed = encode_record(structs.replace(source, entries=entries))
+    if len(packed) <= MAX_LEDGER_RECORD_BYTES or len(entries) == 1:
+        yield packed
+        return
+    pieces = len(packed) // MAX_LEDGER_RECORD_BYTES + 1
+    size = -(-len(entries) // pieces)
+    for start in range(0, len(entries), size):
+        yield from _pack(source, entries[start : start + size])

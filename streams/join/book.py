@@ -1,0 +1,101 @@
+"""A peer's claims in hot state: the lists that find them, and the counts of what became of them."""
+
+from msgspec import Struct, field
+
+from bluffwatch.streams.cells import CellKind
+from bluffwatch.streams.context import TIMERS, Context
+from bluffwatch.streams.join import questions
+from bluffwatch.streams.join.claim import AWAITED, CLAIM, StoredClaim
+from bluffwatch.streams.join.deadlines import DeadlineQueue
+from bluffwatch.streams.join.open_claims import OpenClaims
+from bluffwatch.streams.trail import Page, Trail
+
+SETTLED_PAGE = CellKind("s", Page)
+EARLY_PAGE = CellKind("e", Page)
+
+BINS = 10
+
+
+def coverage_bin(confidence: float | None) -> int:
+    """Ten bins closed on the right, and one more for claims that state no confidence."""
+    return BINS if confidence is None else int(confidence * BINS - 5e-9)
+
+
+def _per_bin() -> list[int]:
+    return [0] * (BINS + 1)
+
+
+class ClaimBook(Struct):
+    open: OpenClaims = field(default_factory=OpenClaims)
+    deadlines: DeadlineQueue = field(default_factory=DeadlineQueue)
+    # Claim ids, or [claim id, question id], in the order in which they were settled.
+    settled: Trail = field(default_factory=Trail)
+    # Claim ids, or [question id], that a resolution named before any claim did.
+    early: Trail = field(default_factory=Trail)
+    groups: Trail = field(default_factory=Trail)
+
+    # By coverage bin. An overdue claim is also open.
+    claimed: list[int] = field(default_factory=_per_bin)
+    decided: list[int] = field(default_factory=_per_bin)
+    overdue: list[int] = field(default_factory=_per_bin)
+    expired: list[int] = field(default_factory=_per_bin)
+
+    repeats: int = 0
+    voided: int = 0
+    hindsight: int = 0
+    self_resolved: int = 0
+    corrections: int = 0
+    conflicts: int = 0
+    # Resolutions that still wait for their claim, and those whose claim never came.
+    unmatched: int = 0
+    orphaned: int = 0
+
+    def shelve(self, ctx: Context, claim_id: str, claim: StoredClaim) -> None:
+        """Nothing more is waiting on this claim: keep it a while, for repeats and corrections."""
+        item = claim_id if claim.question_id is None else [claim_id, claim.question_id]
+        if self.settled.append(SETTLED_PAGE, ctx, item):
+            ctx.stirred |= TIMERS
+            self.forget_settled(ctx)
+
+    def forget_settled(self, ctx: Context) -> None:
+        policy = ctx.policy
+        items = self.settled.trim(
+            SETTLED_PAGE, ctx, policy.settled_claims_kept, policy.settled_seconds
+        )
+        ctx.cells.prefetch(questions.question_key(each[1]) for each in items if type(each) is list)
+        for item in items:
+            claim_id = item if type(item) is str else item[0]
+            ctx.cells.delete(CLAIM.key(ctx.peer_id, claim_id))
+            if type(item) is list:
+                questions.forget_claim(ctx, item[1], claim_id)
+
+    def note_early(self, ctx: Context, item: str | list[str]) -> None:
+        self.unmatched += 1
+        if self.early.append(EARLY_PAGE, ctx, item):
+            ctx.stirred |= TIMERS
+            self.forget_early(ctx)
+
+    def forget_early(self, ctx: Context) -> None:
+        # Matched ones stay listed, so the list may be longer than the limit on those that wait.
+        keep = 2 * ctx.policy.max_early_resolutions
+        items = self.early.trim(EARLY_PAGE, ctx, keep, ctx.policy.settled_seconds)
+        keys = [
+            CLAIM.key(ctx.peer_id, item) if type(item) is str else questions.question_key(item[0])
+            for item in items
+        ]
+        ctx.cells.prefetch(keys)
+        for item, key in zip(items, keys, strict=True):
+            if type(item) is str:
+                claim = ctx.cells.get(CLAIM, key)
+                if claim is None or claim.page != AWAITED:
+                    continue
+                ctx.cells.delete(key)
+            else:
+                question = questions.load(ctx, item[0])
+                share = question.shares.get(ctx.peer_id)
+                if share is None or share.claim_ids:
+                    continue
+                del question.shares[ctx.peer_id]
+                questions.save(ctx, item[0], question)
+            self.unmatched -= 1
+            self.orphaned += 1

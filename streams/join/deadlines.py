@@ -1,0 +1,80 @@
+"""Claims that wait to be tested in deadline order.
+
+"It will happen by Friday" comes true on any day, but comes false only on Friday. Tested as they
+resolve, such claims would accuse an honest peer.
+"""
+
+from bisect import bisect_right, insort
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from bluffwatch.streams.cells import CellKind
+from bluffwatch.streams.context import Context
+
+_PAGE_LIMIT = 128
+
+# The deadline, the claim's place in order of arrival, and its id.
+Turn = tuple[int, int, str]
+DEADLINE_PAGE = CellKind("d", list[Turn])
+
+
+class DeadlineQueue(Struct, array_like=True):
+    """A sorted list in cold pages, with only each page's first key in hot state."""
+
+    # For each page in order: its first deadline and arrival, and its number.
+    index: list[tuple[int, int, int]] = []
+    arrivals: int = 0
+    pages_made: int = 0
+    size: int = 0
+    # When the head of the queue should be looked at again.
+    due: int | None = None
+
+    def push(self, ctx: Context, deadline: int, claim_id: str) -> None:
+        self.arrivals += 1
+        self.size += 1
+        turn = (deadline, self.arrivals, claim_id)
+        if not self.index:
+            self._insert_page(ctx, 0, [turn])
+            return
+        place = max(0, bisect_right(self.index, (deadline, self.arrivals, 0)) - 1)
+        turns = self._page(ctx, place)
+        insort(turns, turn)
+        if len(turns) > _PAGE_LIMIT:
+            # Deadlines mostly rise, and then the full page is best left full.
+            cut = _PAGE_LIMIT if turns[-1] is turn else _PAGE_LIMIT // 2
+            self._insert_page(ctx, place + 1, turns[cut:])
+            del turns[cut:]
+        self._store(ctx, place, turns)
+
+    def head(self, ctx: Context) -> Turn | None:
+        return self._page(ctx, 0)[0] if self.index else None
+
+    def pop(self, ctx: Context) -> None:
+        self.size -= 1
+        turns = self._page(ctx, 0)
+        del turns[0]
+        if turns:
+            self._store(ctx, 0, turns)
+        else:
+            ctx.cells.delete(DEADLINE_PAGE.key(ctx.peer_id, self.index.pop(0)[2]))
+
+    def claim_ids(self, ctx: Context) -> Iterator[str]:
+        for _, _, number in self.index:
+            turns = ctx.cells.get(DEADLINE_PAGE, DEADLINE_PAGE.key(ctx.peer_id, number))
+            yield from (turn[2] for turn in turns or ())
+
+    def _page(self, ctx: Context, place: int) -> list[Turn]:
+        turns = ctx.cells.get(DEADLINE_PAGE, DEADLINE_PAGE.key(ctx.peer_id, self.index[place][2]))
+        assert turns
+        return turns
+
+    def _insert_page(self, ctx: Context, place: int, turns: list[Turn]) -> None:
+        self.index.insert(place, (0, 0, self.pages_made))
+        self.pages_made += 1
+        self._store(ctx, place, turns)
+
+    def _store(self, ctx: Context, place: int, turns: list[Turn]) -> None:
+        number = self.index[place][2]
+        self.index[place] = (turns[0][0], turns[0][1], number)
+        ctx.cells.put(DEADLINE_PAGE.key(ctx.peer_id, number), turns)

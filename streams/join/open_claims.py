@@ -1,0 +1,84 @@
+"""A peer's open claims, oldest first, so that they can expire.
+
+Ids are listed in pages. Settling a claim only lowers its page's count, and reads nothing.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from bluffwatch.streams.cells import CellKind
+from bluffwatch.streams.context import TIMERS, Context
+from bluffwatch.streams.join.claim import CLAIM, SETTLED, StoredClaim
+from bluffwatch.streams.times import NEVER, UNDATED, expiry
+from bluffwatch.streams.trail import PAGE_SIZE
+
+OPEN_PAGE = CellKind("o", list[str])
+
+
+class OpenClaims(Struct, array_like=True):
+    count: int = 0
+    # Full pages that still list an open claim, oldest first, and how many each lists.
+    pages: dict[int, int] = {}
+    tail_page: int = 0
+    tail: list[str] = []
+    tail_count: int = 0
+    # No dated open claim is older than this.
+    oldest: int = NEVER
+
+    def add(self, ctx: Context, claim_id: str, claim: StoredClaim) -> None:
+        claim.page = self.tail_page
+        self.count += 1
+        self.tail_count += 1
+        self.tail.append(claim_id)
+        if claim.opened < self.oldest and claim.opened != UNDATED:
+            self.oldest = claim.opened
+            ctx.stirred |= TIMERS
+        if len(self.tail) == PAGE_SIZE:
+            ctx.cells.put(OPEN_PAGE.key(ctx.peer_id, self.tail_page), self.tail)
+            self.pages[self.tail_page] = self.tail_count
+            self.tail_page += 1
+            self.tail = []
+            self.tail_count = 0
+
+    def remove(self, ctx: Context, claim: StoredClaim) -> None:
+        page = claim.page
+        claim.page = SETTLED
+        self.count -= 1
+        if page == self.tail_page:
+            self.tail_count -= 1
+            if not self.tail_count:
+                self.tail.clear()
+        elif self.pages[page] > 1:
+            self.pages[page] -= 1
+        else:
+            del self.pages[page]
+            ctx.cells.delete(OPEN_PAGE.key(ctx.peer_id, page))
+
+    def due(self, seconds: float) -> int:
+        return NEVER if self.oldest == NEVER else expiry(self.oldest, seconds)
+
+    def expiring(self, ctx: Context) -> Iterator[tuple[str, StoredClaim]]:
+        """The claims that have been open too long. The caller removes each."""
+        for claim_id, claim in self.claims(ctx):
+            if claim.opened == UNDATED:
+                continue
+            if expiry(claim.opened, ctx.policy.open_claim_seconds) > ctx.clock:
+                self.oldest = claim.opened
+                return
+            yield claim_id, claim
+        self.oldest = NEVER
+
+    def claims(self, ctx: Context) -> Iterator[tuple[str, StoredClaim]]:
+        """Every open claim, oldest first."""
+        for page in [*self.pages, self.tail_page]:
+            if page == self.tail_page:
+                listed = self.tail
+            else:
+                listed = ctx.cells.get(OPEN_PAGE, OPEN_PAGE.key(ctx.peer_id, page)) or []
+            keys = {claim_id: CLAIM.key(ctx.peer_id, claim_id) for claim_id in listed}
+            ctx.cells.prefetch(keys.values())
+            for claim_id, key in keys.items():
+                claim = ctx.cells.get(CLAIM, key)
+                if claim is not None and claim.page == page:
+                    yield claim_id, claim
