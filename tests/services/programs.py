@@ -6,6 +6,8 @@ import shutil
 from dataclasses import dataclass
 from functools import cache
 
+from filelock import FileLock
+
 from tests.services.cache import Missing, cached, run_tool
 
 
@@ -19,6 +21,8 @@ class Source:
     path: str | None = None
     # It starts no service and works best with its files in their places, so root installs it.
     install: bool = False
+    # A folder of its own whose place Debian has compiled into the binary.
+    data: str | None = None
 
 
 _SOURCES = {
@@ -26,7 +30,9 @@ _SOURCES = {
     "redis-cli": Source("redis-server", "redis-server"),
     "prometheus": Source("prometheus", "prometheus"),
     "promtool": Source("prometheus", "prometheus"),
-    "prometheus-alertmanager": Source("prometheus-alertmanager", alias="alertmanager"),
+    "prometheus-alertmanager": Source(
+        "prometheus-alertmanager", alias="alertmanager", data="/usr/share/prometheus/alertmanager"
+    ),
     "amtool": Source("prometheus-alertmanager"),
     "chromium": Source(
         "chromium", alias="chromium-browser", path="usr/lib/chromium/chromium", install=True
@@ -62,7 +68,7 @@ def _from_debian(name, source):
     binary = root / (source.path or f"usr/bin/{name}")
     if not binary.exists():
         raise Missing(f"the package {source.debian} has no {name}")
-    return _launcher(root, name, binary)
+    return _launcher(root, name, binary, source.data)
 
 
 def _install(package):
@@ -90,16 +96,21 @@ def _unpack(package, root):
     shutil.rmtree(state)
 
 
-def _launcher(root, name, binary):
-    """A script that runs the binary with the libraries that were unpacked beside it."""
-    launcher = root / name
-    if not launcher.exists():
-        libraries = ":".join(str(folder) for folder in root.glob("**/lib/*-linux-gnu*"))
-        setting = f"export LD_LIBRARY_PATH={shlex.quote(libraries)}\n" if libraries else ""
-        draft = root / f"{name}.{os.getpid()}"
-        draft.write_text(f'#!/bin/sh\n{setting}exec {shlex.quote(str(binary))} "$@"\n')
-        draft.chmod(0o755)
-        draft.replace(launcher)
+def _launcher(root, name, binary, data):
+    """A script that runs the binary with the libraries and data that were unpacked beside it."""
+    launcher = root / f"run-{name}"
+    with FileLock(root / "launcher.lock"):
+        if not launcher.exists():
+            lines = ["#!/bin/sh"]
+            if libraries := ":".join(str(each) for each in root.glob("**/lib/*-linux-gnu*")):
+                lines.append(f"export LD_LIBRARY_PATH={shlex.quote(libraries)}")
+            if data:
+                # Our copy is pointed at an open folder, by a path of the same length.
+                elsewhere = b"/proc/self/fd/9".ljust(len(data), b"/")
+                binary.write_bytes(binary.read_bytes().replace(data.encode(), elsewhere))
+                lines.append(f"exec 9< {shlex.quote(f'{root}{data}')}")
+            launcher.write_text("\n".join([*lines, f'exec {shlex.quote(str(binary))} "$@"\n']))
+            launcher.chmod(0o755)
     return str(launcher)
 
 

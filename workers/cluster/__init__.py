@@ -1,0 +1,1 @@
+"""The cluster runtime: the log in Kafka, the state in Redis."""

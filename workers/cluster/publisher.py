@@ -1,0 +1,108 @@
+"""Sending records in whole batches, idempotently, and in order."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.partitioner import murmur2
+
+from bluffwatch.workers.cluster.admin import Part
+from bluffwatch.workers.cluster.kafka_client import REQUEST_SECONDS, client_options, kafka_errors
+from bluffwatch.workers.cluster.topics import MAX_BATCH_BYTES
+from bluffwatch.workers.settings import Settings
+
+# A key and a value.
+Record = tuple[bytes | None, bytes]
+
+_ACK_SECONDS = 2 * REQUEST_SECONDS
+
+
+class Publisher:
+    """After a failure nobody knows what was appended, so the publisher must be replaced."""
+
+    def __init__(self, settings: Settings, producer: Any) -> None:
+        self._settings = settings
+        self._producer = producer
+
+    async def send(self, records: Mapping[Part, Sequence[Record]]) -> dict[Part, int]:
+        """Return, once every replica has them all, each partition's last append time (or -1)."""
+        with kafka_errors(self._settings):
+            sends = [self._send(part, each) for part, each in records.items()]
+            return dict(zip(records, await _all(sends), strict=True))
+
+    async def _send(self, part: Part, records: Sequence[Record]) -> int:
+        # One batch at a time: were one to fail while the next got through, the fold would take
+        # the entries of the first for repeats.
+        appended = -1
+        batch = self._producer.create_batch()
+        for key, value in records:
+            if batch.append(timestamp=None, key=key, value=value) is None:
+                await self._deliver(batch, part)
+                batch = self._producer.create_batch()
+                batch.append(timestamp=None, key=key, value=value)
+        if batch.record_count():
+            appended = await self._deliver(batch, part)
+        return appended
+
+    async def _deliver(self, batch: Any, part: Part) -> int:
+        topic = self._settings.topic(part[0])
+        async with asyncio.timeout(_ACK_SECONDS):
+            acknowledged = await self._producer.send_batch(batch, topic, partition=part[1])
+            return int((await acknowledged).timestamp)
+
+
+async def _all(work: Iterable[Awaitable[int]]) -> list[int]:
+    """Like `gather`, but nothing goes on after a failure."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+@asynccontextmanager
+async def open_publisher(settings: Settings) -> AsyncIterator[Publisher]:
+    producer = AIOKafkaProducer(
+        **client_options(settings),
+        acks="all",
+        enable_idempotence=True,
+        max_batch_size=MAX_BATCH_BYTES,
+    )
+    try:
+        with kafka_errors(settings):
+            await producer.start()
+        yield Publisher(settings, producer)
+    finally:
+        await _close(producer)
+
+
+async def _close(producer: Any) -> None:
+    # `stop` would wait for ever to deliver what nobody waits for any more.
+    stopping = asyncio.ensure_future(producer.stop())
+    await asyncio.wait([stopping], timeout=1)
+    if not stopping.done():
+        stopping.cancel()
+        producer._sender.sender_task.cancel()
+        await producer.client.close()
+    with suppress(asyncio.CancelledError, Exception):
+        await stopping
+
+
+@lru_cache(maxsize=1 << 17)
+def _key_and_hash(text: str) -> tuple[bytes, int]:
+    key = text.encode()
+    return key, murmur2(key) & 0x7FFFFFFF
+
+
+def by_key(records: Iterable[tuple[str, bytes]], partitions: int) -> dict[int, list[Record]]:
+    """Records by the partition that Kafka's Java client would choose for their key."""
+    shares: dict[int, list[Record]] = defaultdict(list)
+    for text, value in records:
+        key, number = _key_and_hash(text)
+        shares[number % partitions].append((key, value))
+    return shares

@@ -1,0 +1,87 @@
+"""How Redis is connected to, and what its errors mean to an operator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from redis import Redis, RedisCluster, exceptions
+from redis.backoff import NoBackoff
+from redis.connection import parse_url
+from redis.retry import Retry
+
+from bluffwatch.workers.errors import Failure, Unavailable
+from bluffwatch.workers.settings import BadSetting, Settings
+
+# A Redis or a RedisCluster. Their own annotations cannot tell a reply from an awaitable one.
+Client = Any
+
+_BAD_URL = "redis must be a URL such as redis://HOST:6379/0, rediss://HOST or unix:///PATH"
+
+
+def connect_redis(settings: Settings, timeout: float = 10) -> Client:
+    """A blocking client that threads may share; for a node of a Redis Cluster, the cluster's."""
+    url = settings.require("redis")
+    options = _options(settings, url) | {
+        "socket_timeout": timeout,
+        "socket_connect_timeout": 5,
+        "protocol": 2,
+        # One more try gets past a connection that died while idle. Every write is safe to repeat.
+        "retry": Retry(NoBackoff(), 1, (exceptions.ConnectionError,)),
+    }
+    with redis_errors(settings):
+        client = Redis.from_url(url, **options)
+        # Unlike INFO and CLUSTER, HELLO needs no permission.
+        hello: Any = client.execute_command("HELLO")  # type: ignore[no-untyped-call]
+        if dict(zip(hello[::2], hello[1::2], strict=True))[b"mode"] != b"cluster":
+            return client
+        client.close()
+        return RedisCluster.from_url(url, **options)
+
+
+def _options(settings: Settings, url: str) -> dict[str, Any]:
+    try:
+        parse_url(url)  # type: ignore[no-untyped-call]
+    except ValueError:
+        raise BadSetting(_BAD_URL) from None
+    options = {"username": settings.redis_username, "password": settings.redis_password}
+    files = {
+        "ssl_ca_certs": settings.redis_ca_file,
+        "ssl_certfile": settings.redis_cert_file,
+        "ssl_keyfile": settings.redis_key_file,
+    }
+    for path in filter(None, files.values()):
+        if not url.startswith("rediss://"):
+            raise BadSetting(f"{path} is for TLS, so the Redis URL must begin with rediss://")
+        if not Path(path).is_file():
+            raise BadSetting(f"cannot use {path} for Redis: there is no such file")
+    return {name: value for name, value in (options | files).items() if value}
+
+
+def redis_address(settings: Settings) -> str:
+    """Where Redis is, without the secrets that its URL may hold."""
+    url = urlsplit(settings.require("redis"))
+    return url.netloc.rpartition("@")[2] or url.path
+
+
+@contextmanager
+def redis_errors(settings: Settings) -> Iterator[None]:
+    """Turn the client's errors into Unavailable, or into Failure where waiting will not help."""
+    try:
+        yield
+    except (exceptions.RedisError, exceptions.RedisClusterException) as error:
+        raise _failure(f"Redis at {redis_address(settings)}", error) from None
+
+
+def _failure(where: str, error: Exception) -> Failure:
+    cause = " ".join(str(error).split()) or type(error).__name__
+    if isinstance(error, exceptions.AuthenticationError):
+        return Failure(f"{where} refuses the login: {cause}")
+    if isinstance(error, exceptions.NoPermissionError) or "can't run this command" in cause:
+        return Failure(f"{where} denies access: {cause}")
+    if isinstance(error, exceptions.OutOfMemoryError) or "OOM command" in cause:
+        return Unavailable(f"{where} is out of memory: raise its maxmemory")
+    if isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError):
+        return Unavailable(f"cannot reach {where}: {cause}")
+    return Unavailable(f"{where} failed: {cause}")
