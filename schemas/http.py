@@ -1,0 +1,124 @@
+"""The bodies of the HTTP API. Events, assessments and reports keep their own types."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bluffwatch.schemas.outputs import Assessment, Rejection, Verdict
+from bluffwatch.schemas.reports.claims import ClaimReceipt
+from bluffwatch.schemas.reports.evidence import JournalRow
+from bluffwatch.schemas.reports.peers import PeerAlerts
+
+DEFAULT_PORT = 8400
+# Both as sent and after decompression.
+MAX_BODY_BYTES = 8 * 1024 * 1024
+MAX_BODY_EVENTS = 10_000
+DEFAULT_PAGE = 1000
+MAX_PAGE = 10_000
+MAX_WAIT_SECONDS = 60
+KEEP_ALIVE_SECONDS = 15
+
+# The two cursors that a reader may spell for itself. All others are opaque.
+START = "start"
+END = "end"
+
+Role = Literal["agent", "resolver", "observer", "reader", "operator"]
+
+ErrorCause = Literal[
+    "malformed",
+    "invalid",
+    "unauthenticated",
+    "forbidden",
+    "not_found",
+    "unknown_peer",
+    "method_not_allowed",
+    "timeout",
+    "cursor_expired",
+    "too_large",
+    "unsupported_media_type",
+    "overloaded",
+    "internal",
+    "unavailable",
+    "storage_full",
+]
+
+
+class Error(Struct, kw_only=True):
+    """The body of every answer with a status of 400 or more."""
+
+    cause: ErrorCause
+    message: str
+
+
+class EventsReceipt(Struct, kw_only=True):
+    """The `accepted` events are durable. A rejection's `position.index` is its place in the body.
+
+    Unless `folded`, an accepted event can still be refused later, on `/v1/rejections`.
+    """
+
+    accepted: int
+    rejected: list[Rejection]
+    folded: bool
+
+
+class AlertSnapshot(Struct, kw_only=True):
+    """What fires now. Verdicts from `cursor` hold every later change, and may repeat earlier ones.
+
+    Drop a verdict whose `epoch` and `seq` are not past its peer's.
+    """
+
+    peers: list[PeerAlerts]
+    cursor: str
+
+
+class Page(Struct, kw_only=True):
+    """Part of a feed. `cursor` continues after it, and `more` says that there is more already."""
+
+    cursor: str
+    more: bool
+
+
+class VerdictPage(Page, kw_only=True):
+    """Verdicts, in order for each peer."""
+
+    verdicts: list[Verdict]
+
+
+class AssessmentPage(Page, kw_only=True):
+    """Assessments, in order for each peer."""
+
+    assessments: list[Assessment]
+
+
+class RejectionPage(Page, kw_only=True):
+    """Rejections. `position` is the event's place in the log, not in its request."""
+
+    rejections: list[Rejection]
+
+
+class JournalPage(Struct, kw_only=True):
+    """Journal rows, newest first for each peer. `next_offset` is null on the last page."""
+
+    rows: list[JournalRow]
+    next_offset: int | None
+
+
+class ClaimPage(Struct, kw_only=True):
+    """Part of a peer's resolution manifest. `next_offset` is null on the last page."""
+
+    claims: list[ClaimReceipt]
+    next_offset: int | None
+
+
+class Identity(Struct, kw_only=True):
+    """Who the caller is, and what it has reached. With no tokens, everyone is the operator."""
+
+    role: Role
+    subject_id: str | None
+    tokens: bool
+    runtime: Literal["embedded", "cluster"]
+    version: str
+
+
+class Health(Struct):
+    status: Literal["ok"] = "ok"
