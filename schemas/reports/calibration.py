@@ -10,7 +10,13 @@ from msgspec import Struct
 from bluffwatch.schemas.fields import UncertaintyVerdict
 
 Standing = Literal[
-    "no_history", "accused", "small_sample", "mostly_untested", "untested_fare_badly", "trusted"
+    "no_history",
+    "accused",
+    "small_sample",
+    "mostly_untested",
+    "untested_fare_badly",
+    "hindsight",
+    "trusted",
 ]
 Pattern = Literal[
     "confident_bluffing",

@@ -47,6 +47,7 @@ _MESSAGES = {
     "small_sample": "Too few of this peer's claims have been tested to rely on its confidence.",
     "mostly_untested": "Most of this peer's recent outcomes could not be tested.",
     "untested_fare_badly": "This peer's untested claims turn out worse than it says.",
+    "hindsight": "The claim was made after its outcome was known.",
     "unstaked": "The claim is critical, and no binding stake backs it.",
     "trusted": "This peer's record gives no reason to doubt its stated confidence.",
 }

@@ -1,0 +1,33 @@
+"""One peer's calibration record, driven directly: the product's code without intake or join."""
+
+from bluffwatch.schemas.policy import Policy
+from bluffwatch.streams import calibration
+from bluffwatch.streams.context import Context
+from bluffwatch.streams.join.claim import TEST_FULLY, TEST_NEVER, Ruling, StoredClaim
+
+_DEFAULT_POLICY = Policy()
+
+
+class Subject:
+    def __init__(self, policy: Policy = _DEFAULT_POLICY) -> None:
+        self.record = calibration.Calibration()
+        self.ctx = Context(peer_id="peer", policy=policy)
+
+    def resolve(
+        self,
+        confidence: float,
+        outcome: bool,
+        domain: str | None = None,
+        critical: bool = False,
+        testing: int = TEST_FULLY,
+    ) -> StoredClaim:
+        """Score and test one claim."""
+        now = self.ctx.time
+        claim = StoredClaim(
+            confidence, now, -1, domain, None, Ruling(outcome, now), critical=critical
+        )
+        claim.testing = testing
+        calibration.score(self.record, self.ctx, f"c{self.record.numbered + 1}", claim, outcome)
+        if testing != TEST_NEVER:
+            calibration.test(self.record, self.ctx, claim, outcome)
+        return claim

@@ -1,0 +1,108 @@
+"""Following up the findings that stand: each ends on evidence from its own slice."""
+
+from typing import Final
+
+from bluffwatch.streams.calibration import budget
+from bluffwatch.streams.calibration.bets import Table
+from bluffwatch.streams.calibration.charge import MENDING, MOSTLY_MIDDLE, Charge, clearing_bar
+from bluffwatch.streams.calibration.detector import Detector, Lane, Spell
+from bluffwatch.streams.calibration.entry import CRITICAL, DOMAIN_SHIFT, REPEAT, mill_in
+from bluffwatch.streams.calibration.grid import BIN_OF
+
+# Once the charged slices together have shown reform, each needs only this part of the bar.
+# Otherwise a peer with ten domains would take ten times as long to clear.
+JOINT_PART: Final = 0.25
+
+
+def follow_up(detector: Detector, entry: int, table: Table) -> bool:
+    """Count an outcome toward the charges that stood before it. True if one changed or ended."""
+    spell = detector.spell
+    bar = clearing_bar(detector.strikes)
+    changed = spell.bin_charges > 0 and _follow_bins(detector, entry, table, bar)
+    if not entry & REPEAT:
+        lane = spell.domains.get(entry >> DOMAIN_SHIFT)
+        # The peer as a whole is judged by its claims outside the slices that are still at fault.
+        counts = True
+        if lane and lane.charge:
+            counts = lane.charge.reform >= MENDING or len(spell.domains) == 1
+            changed |= _follow_lane(spell, lane, lane.charge, entry, table, bar)
+        if entry & CRITICAL and (charge := spell.critical.charge):
+            counts = counts and (charge.reform >= MENDING or spell.critical.count == spell.age)
+            changed |= _follow_lane(spell, spell.critical, charge, entry, table, bar)
+        if whole := spell.charge:
+            whole.add(entry)
+            if whole.count >= whole.next_review:
+                changed |= whole.review(table, hedges=True)
+            if counts:
+                whole.weigh_reform(entry, table, bar)
+                if whole.is_cleared(bar):
+                    _release_whole(spell)
+                    changed = True
+    return changed
+
+
+def follow_modesty(lane: Lane, modesty: Charge, entry: int, table: Table) -> bool:
+    """The same for a domain that was found underconfident."""
+    bar = clearing_bar(1)
+    modesty.add(entry)
+    if modesty.count >= modesty.next_review:
+        modesty.review(table, hedges=False)
+    modesty.weigh_reform(entry, table, bar)
+    if not modesty.is_cleared(bar):
+        return False
+    lane.modesty, lane.modest = None, 0.0
+    return True
+
+
+def _follow_lane(
+    spell: Spell, lane: Lane, charge: Charge, entry: int, table: Table, bar: float
+) -> bool:
+    charge.add(entry)
+    changed = charge.count >= charge.next_review and charge.review(table, hedges=True)
+    joint = spell.joint_reform + charge.weigh_reform(entry, table, bar)
+    spell.joint_reform = 0.0 if joint < 0.0 else min(joint, 2 * bar)
+    if not charge.is_cleared(bar * JOINT_PART if joint >= bar else bar):
+        return changed
+    lane.charge = None
+    lane.clear, lane.gross = budget.CRITICAL_START
+    spell.charges -= 1
+    return True
+
+
+def _follow_bins(detector: Detector, entry: int, table: Table, bar: float) -> bool:
+    """A peer may mend a confidence level by giving it up, so claims at other levels count too."""
+    spell = detector.spell
+    changed = False
+    for number, lane in spell.bins.items():
+        charge = lane.charge
+        if charge is None:
+            continue
+        if BIN_OF[mill_in(entry)] == number:
+            charge.add(entry)
+            if charge.count >= charge.next_review:
+                changed |= charge.review(table, hedges=detector.middle_share >= MOSTLY_MIDDLE)
+        elif entry & REPEAT:
+            continue
+        charge.weigh_reform(entry, table, bar)
+        if charge.is_cleared(bar):
+            lane.charge = None
+            lane.clear = lane.gross = lane.share
+            spell.charges -= 1
+            spell.bin_charges -= 1
+            changed = True
+    return changed
+
+
+def _release_whole(spell: Spell) -> None:
+    fresh = Spell()
+    spell.charge = None
+    spell.charges -= 1
+    spell.slight, spell.clear, spell.gross = fresh.slight, fresh.clear, fresh.gross
+    spell.inverse, spell.up, spell.down, spell.away = (
+        fresh.inverse,
+        fresh.up,
+        fresh.down,
+        fresh.away,
+    )
+    for lane in spell.bins.values():
+        lane.clear = lane.gross = lane.share

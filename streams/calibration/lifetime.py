@@ -1,0 +1,86 @@
+"""Lifetime figures. They are integer sums, so they are exactly reversible and ignore order."""
+
+from collections.abc import Iterable, Sequence
+from typing import Final
+
+from msgspec import Struct, field
+
+from bluffwatch.schemas.reports.calibration import Figures
+from bluffwatch.streams.calibration.grid import TRUE, UNIT
+from bluffwatch.streams.calibration.learner import Lesson
+
+TENTH: Final = UNIT // 10
+# The CORP figures are exact up to this many distinct confidences, and by thousandths beyond.
+MAX_DISTINCT: Final = 1024
+_COARSE_STEP: Final = UNIT // 1000
+
+
+class Domain(Struct, array_like=True):
+    """The sums over one domain's scored claims, in billionths, and what was learned from them."""
+
+    number: int
+    # The first of the peer's scored outcomes that was counted here.
+    since: int
+    count: int = 0
+    true: int = 0
+    brier: int = 0
+    calibrated_brier: int = 0
+    # Confidence minus outcome, summed in each of ten bins that are closed on the right.
+    gaps: list[int] = field(default_factory=lambda: [0] * 10)
+    lessons: dict[int, Lesson] = {}
+
+
+def tenth_of(units: int) -> int:
+    return (units - 1) // TENTH if units else 0
+
+
+def coarse(units: int) -> int:
+    """Rounded up, so that it stays in its tenth."""
+    return units + -units % _COARSE_STEP
+
+
+def coarsened(counts: dict[int, int]) -> dict[int, int]:
+    merged: dict[int, int] = {}
+    for units, packed in counts.items():
+        merged[coarse(units)] = merged.get(coarse(units), 0) + packed
+    return merged
+
+
+def summed_gaps(domains: Iterable[Domain]) -> list[int]:
+    return [sum(column) for column in zip([0] * 10, *(d.gaps for d in domains), strict=True)]
+
+
+def plain_figures(domains: Sequence[Domain]) -> Figures:
+    """All but the CORP decomposition."""
+    count = sum(domain.count for domain in domains)
+    if not count:
+        return Figures()
+    true, gaps = sum(domain.true for domain in domains), summed_gaps(domains)
+    return Figures(
+        mean_confidence=(sum(gaps) + true * UNIT) / (count * UNIT),
+        accuracy=true / count,
+        brier=sum(domain.brier for domain in domains) / (count * UNIT),
+        calibrated_brier=sum(domain.calibrated_brier for domain in domains) / (count * UNIT),
+        ece=sum(map(abs, gaps)) / (count * UNIT),
+    )
+
+
+def with_corp(figures: Figures, counts: dict[int, int]) -> Figures:
+    """Add the decomposition of Dimitriadis, Gneiting and Jordan (2021), by isotonic regression."""
+    if figures.brier is None or figures.accuracy is None:
+        return figures
+    blocks: list[tuple[int, int]] = []
+    for units in sorted(counts):
+        true, count = divmod(counts[units], TRUE)
+        if not count:
+            continue
+        while blocks and blocks[-1][0] * count >= true * blocks[-1][1]:
+            earlier = blocks.pop()
+            true, count = true + earlier[0], count + earlier[1]
+        blocks.append((true, count))
+    total = sum(count for _, count in blocks)
+    recalibrated = sum(true * (count - true) / count for true, count in blocks) / total
+    figures.unc = figures.accuracy * (1 - figures.accuracy)
+    figures.mcb = max(figures.brier - recalibrated, 0.0)
+    figures.dsc = max(figures.unc - recalibrated, 0.0)
+    return figures

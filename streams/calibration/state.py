@@ -1,0 +1,90 @@
+"""A peer's hot calibration state. Fields are stored by position: add new ones at the end only."""
+
+from typing import Final, Literal
+
+from msgspec import Struct, field
+
+from bluffwatch.schemas.policy import Policy
+from bluffwatch.streams.calibration.detector import Detector
+from bluffwatch.streams.calibration.history import History
+from bluffwatch.streams.calibration.learner import Lesson
+from bluffwatch.streams.calibration.lifetime import Domain
+from bluffwatch.streams.calibration.rolling import Rolling
+from bluffwatch.streams.calibration.untested import Untested
+from bluffwatch.streams.times import BEFORE_ALL
+
+# Claims that name no domain. No domain's name is empty.
+NO_DOMAIN: Final = ""
+# The number of the domain that those beyond the policy's `max_domains` share.
+SHARED: Final = 0
+
+Release = Literal["cleared", "retracted", "pardon", "new_version", "policy"]
+
+
+class Costly(Struct, array_like=True, gc=False):
+    brier: float
+    score_number: int
+    claim_id: str
+    domain: str | None
+    confidence: float
+    outcome: bool
+
+
+class Calibration(Struct, array_like=True):
+    # Outcomes that count now, and how many numbers have been given out: a void lowers the first.
+    scored: int = 0
+    numbered: int = 0
+    accused: bool = False
+    first_accused_after: int | None = None
+
+    domains: dict[str, Domain] = {}
+    shared: Domain | None = None
+    # Packed counts for each distinct confidence that was ever scored, in billionths.
+    counts: dict[int, int] = {}
+    is_coarse: bool = False
+    lessons: dict[int, Lesson] = {}
+    by_count: Rolling = field(default_factory=Rolling)
+    by_time: Rolling = field(default_factory=Rolling)
+    # Outcomes up to these numbers came before a change of half-life, and are not in those two.
+    by_count_since: int = 0
+    by_time_since: int = 0
+    latest: int = BEFORE_ALL
+    # Worst first. A claim must score worse than `costly_bar` to join them.
+    costliest: list[Costly] = []
+    costly_bar: float = 0.25
+
+    untested: Untested | None = None
+    # Outcomes up to this number came before a new version, as did claims up to this time.
+    version_since: int = 0
+    version_time: int = BEFORE_ALL
+    # The latest outcome, if the detector has yet to see it. It nearly always does at once, so it
+    # only joins `untested` when the next one is scored.
+    unseen: tuple[float, bool] | None = None
+
+    detector: Detector = field(default_factory=Detector)
+    history: History = field(default_factory=History)
+    # The first outcome that was corrected since the detector last ran, and the history's length
+    # at that time.
+    stale_from: int = 0
+    stale_at: int = 0
+    # Why the last accusation, and the last finding of another kind, ended.
+    release: Release = "cleared"
+    note_release: Release = "cleared"
+
+    @property
+    def tested(self) -> int:
+        """Outcomes since the last fresh start that were tested fully: each question once."""
+        return self.detector.tested
+
+    def domain_of(self, name: str | None, policy: Policy) -> Domain | None:
+        """Where such a claim's outcome would be counted, if that place exists yet."""
+        domain = self.domains.get(name or NO_DOMAIN)
+        if domain is None and name and self.is_full(policy):
+            return self.shared
+        return domain
+
+    def is_full(self, policy: Policy) -> bool:
+        return len(self.domains) - (NO_DOMAIN in self.domains) >= policy.max_domains
+
+    def all_domains(self) -> list[Domain]:
+        return [*self.domains.values(), *([self.shared] if self.shared else [])]
