@@ -1,0 +1,74 @@
+"""The files that a command writes. None replaces an input, and a failed run leaves the old one."""
+
+import os
+import secrets
+import stat
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.settings import BadSetting
+
+STANDARD_OUTPUT = "-"
+
+
+def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str | None]) -> None:
+    """`outputs` has each flag's path. Links and other spellings of a path are seen through."""
+    taken = {_identity(path, 0): "an input" for path in inputs if path}
+    taken.pop(None, None)
+    for flag, path in outputs.items():
+        if not path:
+            continue
+        identity = STANDARD_OUTPUT if path == STANDARD_OUTPUT else _identity(path, 1)
+        if identity in taken:
+            raise BadSetting(f"{flag} {path} would overwrite {taken[identity]}")
+        if identity is not None:
+            taken[identity] = f"what {flag} writes"
+        if Path(path).is_dir():
+            raise Failure(f"cannot write {path}: it is a folder")
+        if not Path(path).parent.is_dir():
+            raise Failure(f"cannot write {path}: there is no folder {Path(path).parent}")
+
+
+def _identity(path: str, descriptor: int) -> object:
+    """None for a device or a pipe, which writing cannot destroy."""
+    try:
+        status = os.fstat(descriptor) if path == "-" else Path(path).stat()
+    except OSError:
+        return os.path.realpath(path)
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+@contextmanager
+def output_file(path: str | None) -> Iterator[IO[bytes] | None]:
+    if not path:
+        yield None
+    elif path == STANDARD_OUTPUT:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif Path(path).is_symlink() or (Path(path).exists() and not Path(path).is_file()):
+        with Path(path).open("wb") as file:
+            yield file
+    else:
+        with _replacing(Path(path)) as file:
+            yield file
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[IO[bytes]]:
+    draft = target.with_name(f".bluffwatch-{secrets.token_hex(6)}.tmp")
+    try:
+        file = draft.open("xb")
+    except OSError as error:
+        raise Failure(f"cannot write {target}: {error.strerror}") from None
+    try:
+        with file:
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield file
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Files and foreign documents, read into events."""

@@ -1,0 +1,65 @@
+"""What every reader hands on: events in play order, each with its place in the file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from bluffwatch.schemas.events import Event
+from bluffwatch.schemas.outputs import Cause
+
+# A line, or a line and the number of an event in the array on that line. Both count from 1.
+Place = int | tuple[int, int]
+
+
+class Problem(NamedTuple):
+    """A line or row that was rejected."""
+
+    file: str
+    place: Place
+    cause: Cause
+    message: str
+
+
+@dataclass(slots=True)
+class Batch:
+    """`places` runs beside `events`. `signed` holds the bytes of signed events, by index."""
+
+    file: str
+    events: list[Event] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)
+    signed: dict[int, bytes] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    from_table: bool = False
+
+    def add(self, event: Event, place: Place, signed: bytes | None = None) -> None:
+        if signed is not None:
+            self.signed[len(self.events)] = signed
+        self.events.append(event)
+        self.places.append(place)
+
+    def reject(self, place: Place, cause: Cause, message: str) -> None:
+        self.problems.append(Problem(self.file, place, cause, message))
+
+
+class Reader(Protocol):
+    """One file, found fit to read: whatever refuses a file as a whole has been checked."""
+
+    name: str
+    # What the user should know about how the file is read.
+    notes: list[str]
+
+    def batches(self) -> Iterator[Batch]: ...
+
+    def share_read(self) -> float:
+        """From 0 to 1, for a progress bar."""
+
+
+def where(file: str, place: Place) -> str:
+    if isinstance(place, int):
+        return f"{file}, line {place}"
+    return f"{file}, line {place[0]}, event {place[1]}"
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message, cut short."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
