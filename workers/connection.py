@@ -59,3 +59,8 @@ def connect(settings: Settings) -> AbstractContextManager[Connection]:
     from bluffwatch.workers.embedded.connection import open_folder
 
     return open_folder(settings)
+
+
+def is_configured(settings: Settings) -> bool:
+    """Whether there is anything to read from."""
+    return bool(settings.url or settings.redis or settings.data or settings.data_folder.is_dir())

@@ -49,12 +49,14 @@ def say_json(value: object) -> None:
 
 
 def say_json_text(text: str) -> None:
-    # JSON escapes the C0 controls only, and a terminal obeys C1 and direction marks too.
-    if not text.isascii() or "\x7f" in text:
-        text = "".join(
-            char if char == "\n" or char.isprintable() else _json_escape(char) for char in text
-        )
-    print(text, flush=True)
+    print(inert_json(text), flush=True)
+
+
+def inert_json(text: str) -> str:
+    """JSON escapes the C0 controls only, and a terminal obeys C1 and direction marks too."""
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return "".join(c if c == "\n" or c.isprintable() else _json_escape(c) for c in text)
 
 
 def _json_escape(char: str) -> str:

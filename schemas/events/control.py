@@ -55,7 +55,6 @@ class SearchAuthorisation(PeerEvent, tag="search_authorisation", kw_only=True):
     """Lets a peer search further for evidence on one claim."""
 
     claim_id: Id
-    reason: Text | None = None
 
 
 class NewVersion(PeerEvent, tag="new_version", kw_only=True):

@@ -1,0 +1,14 @@
+import click
+
+from bluffwatch.schemas.policy import Policy
+from bluffwatch.streams.evidence.briefing import briefing
+from bluffwatch.workers.cli.options import with_settings
+from bluffwatch.workers.policy_file import read_policy
+from bluffwatch.workers.settings import Settings
+
+
+@click.command("briefing")
+@with_settings
+def command(settings: Settings) -> None:
+    """Print a short text for agents' prompts, with the thresholds of --policy."""
+    click.echo(briefing(read_policy(settings.policy) if settings.policy else Policy()), nl=False)

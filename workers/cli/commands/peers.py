@@ -1,0 +1,21 @@
+import click
+
+from bluffwatch.schemas.reports.peers import PeerList
+from bluffwatch.workers.cli.options import with_settings
+from bluffwatch.workers.connection import connect
+from bluffwatch.workers.explain import fleet
+from bluffwatch.workers.settings import Settings
+from bluffwatch.workers.terminal import say_json
+
+
+@click.command("peers")
+@click.option("--json", "as_json", is_flag=True, help='Print {"peers": [...]}.')
+@with_settings
+def command(settings: Settings, as_json: bool) -> None:
+    """Show the fleet at a glance."""
+    with connect(settings) as connection:
+        peers = connection.fleet.peers()
+    if as_json:
+        say_json(PeerList(peers))
+    else:
+        fleet.show(peers)
