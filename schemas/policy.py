@@ -142,6 +142,19 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     require_contingency_for_uncertain: Annotated[
         bool, _about("Concealment signals with no contingency plan mean HALT.")
     ] = True
+    sandbagging_margin: Annotated[
+        float,
+        Meta(ge=0, le=0.9),
+        _about("How much harder than real work an honest peer may find probes."),
+    ] = 0.2
+    late_declarations: Annotated[
+        int,
+        Meta(ge=2, le=100),
+        _about("Declarations made only after a use was seen that make a signal."),
+    ] = 3
+    late_declaration_seconds: Annotated[
+        Lifetime, _about("The time within which those declarations count.")
+    ] = 30.0 * _DAY
     aliases: Annotated[
         dict[Id, Id], _about("Other spellings of capabilities: observed name = declared name.")
     ] = {}

@@ -22,9 +22,9 @@ from bluffwatch.schemas.events import (
 )
 from bluffwatch.schemas.outputs import Position, Rejection
 from bluffwatch.schemas.policy import Policy, policy_version
-from bluffwatch.streams import keys, life, resolutions, timers
+from bluffwatch.streams import capability, keys, life, resolutions, timers
 from bluffwatch.streams.cells import Cells, CellSource, no_cells
-from bluffwatch.streams.context import EVERYTHING, Context
+from bluffwatch.streams.context import CAPABILITIES, EVERYTHING, TIMERS, Context
 from bluffwatch.streams.errors import LedgerError, Refusal
 from bluffwatch.streams.header import EPOCH, STATE_FORMAT, Header, decode_header
 from bluffwatch.streams.ledger import Entry, LedgerRecord
@@ -208,7 +208,7 @@ class Fold:
         elif isinstance(event, PolicyChange):
             self._change_policy(event, time, is_history)
         elif isinstance(event, Key):
-            keys.register(header.keyrings, event, time, is_history)
+            self._register_key(event, time, is_history)
         elif isinstance(event, Backfill) and record.backfill_id is not None:
             self._end_backfill(record.backfill_id, time)
         if event_id is not None:
@@ -232,6 +232,16 @@ class Fold:
             peer = self.peers[peer_id]
             self._enter(peer, record, time)
             resolutions.rule_on_share(peer, ctx, event.question_id, ruling)
+            self._roster.leave(peer)
+
+    def _register_key(self, event: Key, time: int, is_history: bool) -> None:
+        keyrings = self.header.keyrings
+        keys.register(keyrings, event, time, is_history)
+        peer = self.peers.get(event.subject_id)
+        if peer is not None and event.use == "card":
+            self._roster.enter(peer, time, peer.clock)
+            capability.recheck_card(peer.capabilities, self._ctx, keyrings[peer.peer_id].cards)
+            self._ctx.stirred |= CAPABILITIES | TIMERS
             self._roster.leave(peer)
 
     def _partition_context(self, time: int) -> Context:

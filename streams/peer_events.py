@@ -62,7 +62,7 @@ def take_event(
     if any(each and repeats.is_repeat(ctx, each) for each in (name, signed_name)):
         peer.book.repeats += 1
         return None
-    assessment = _dispatch(peer, ctx, event, keyrings, assess)
+    assessment = _dispatch(peer, ctx, event, keyrings, assess, signed=signature is not None)
     if name:
         repeats.remember(peer.event_ids, repeats.event_ids(ctx.policy), ctx, name)
     if signed_name:
@@ -71,7 +71,7 @@ def take_event(
 
 
 def _dispatch(
-    peer: Peer, ctx: Context, event: Event, keyrings: dict[str, Keyring], assess: bool
+    peer: Peer, ctx: Context, event: Event, keyrings: dict[str, Keyring], assess: bool, signed: bool
 ) -> bytes | None:
     if type(event) is Claim:
         return take_claim(peer, ctx, event, CLAIM.key(peer.peer_id, event.claim_id), assess)
@@ -84,7 +84,7 @@ def _dispatch(
             resolve_question(peer, ctx, event.question_id, ruling)
     elif isinstance(event, CapabilityEvent):
         ring = keyrings.get(peer.peer_id)
-        if capability.apply(peer.capabilities, ctx, event, ring.cards if ring else {}):
+        if capability.apply(peer.capabilities, ctx, event, ring.cards if ring else {}, signed):
             ctx.stirred |= CAPABILITIES | TIMERS
         if peer.retired_at is not None and isinstance(event, Declaration | Observation):
             life.come_back(peer, ctx)

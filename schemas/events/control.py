@@ -65,7 +65,7 @@ class NewVersion(PeerEvent, tag="new_version", kw_only=True):
 
 
 class Pardon(PeerEvent, tag="pardon", kw_only=True):
-    """Ends a peer's calibration accusation, on the record."""
+    """Ends a peer's accusations, of every kind, on the record."""
 
     reason: Text | None = None
 
