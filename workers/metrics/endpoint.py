@@ -1,18 +1,18 @@
-"""A worker's /metrics, /healthz and /readyz, served from threads so that they outlive a stall."""
+"""/metrics, /healthz and /readyz, served from threads so that they outlive a stall."""
 
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-
 from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.metrics.pipeline import Metrics
+from bluffwatch.workers.logs import redacted
+from bluffwatch.workers.metrics.process import ProcessMetrics
 
 
 @contextmanager
-def serving(metrics: Metrics, host: str, port: int) -> Iterator[None]:
+def serving(metrics: ProcessMetrics, host: str, port: int) -> Iterator[None]:
     probes = {"/healthz": metrics.why_unhealthy, "/readyz": metrics.why_not_ready}
 
     class Handler(BaseHTTPRequestHandler):
@@ -21,10 +21,10 @@ def serving(metrics: Metrics, host: str, port: int) -> Iterator[None]:
         def do_GET(self) -> None:
             path = self.path.partition("?")[0]
             if path == "/metrics":
-                self._answer(200, generate_latest(metrics.registry), CONTENT_TYPE_LATEST)
+                self._answer(200, *metrics.exposition())
             elif path in probes:
                 trouble = probes[path]()
-                self._answer(503 if trouble else 200, f"{trouble or 'ok'}\n".encode())
+                self._answer(503 if trouble else 200, f"{redacted(trouble or 'ok')}\n".encode())
             else:
                 self._answer(404, b"not found\n")
 
@@ -32,18 +32,22 @@ def serving(metrics: Metrics, host: str, port: int) -> Iterator[None]:
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+            with suppress(OSError):  # The scraper has given up.
+                self.end_headers()
+                self.wfile.write(body)
 
         def log_message(self, format: str, *args: object) -> None:
             pass
 
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
     try:
-        server = ThreadingHTTPServer((host, port), Handler)
+        server = Server((host, port), Handler)
     except OSError as error:
         raise Failure(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
     with server:
-        Thread(target=server.serve_forever, name="metrics", daemon=True).start()
+        Thread(target=server.serve_forever, args=(0.1,), name="metrics", daemon=True).start()
         try:
             yield
         finally:

@@ -1,89 +1,122 @@
-"""The pipeline's metrics and health, kept by observing a runtime."""
+"""A runtime's metrics and health, kept by observing it."""
 
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from bluffwatch.schemas.events import INPUT_TOPICS
 from bluffwatch.schemas.outputs import Cause, Rejection
+from bluffwatch.streams.fold import Fold
+from bluffwatch.workers.metrics import catalogue
+from bluffwatch.workers.metrics.census_desk import CensusDesk
+from bluffwatch.workers.metrics.fleet import FleetCollector
+from bluffwatch.workers.metrics.health import Health
+from bluffwatch.workers.metrics.histogram import WeightedHistogram
+from bluffwatch.workers.metrics.process import ProcessMetrics
 from bluffwatch.workers.telemetry import Observer
 
-STALLED_SECONDS = 60
+DEFAULT_PEER_SERIES = 50
 
 
-class Metrics(Observer):
-    def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
+class Metrics(ProcessMetrics, Observer, Collector):
+    """`peer_series` is how many peers of each partition get series of their own.
 
-        def counter(name: str, about: str, *labels: str) -> Counter:
-            return Counter(f"bluffwatch_{name}", about, labels, registry=registry)
+    The cap is per partition, so that who is listed does not depend on how partitions are shared.
+    """
 
-        def gauge(name: str, about: str, *labels: str) -> Gauge:
-            return Gauge(f"bluffwatch_{name}", about, labels, registry=registry)
-
-        self._events = counter("events", "Events accepted by intake.", "topic")
-        self._rejected = counter("rejected", "Events rejected.", "cause")
-        self._folded = counter("entries_folded", "Ledger entries folded.")
-        self._outputs = counter("outputs", "Outputs acknowledged.", "topic")
-        self._refused = counter("commits_refused", "Commits that the store refused.")
-        self._lag = gauge("lag_records", "Records waiting to be read.", "topic", "partition")
-        self._progress = gauge("last_progress_timestamp_seconds", "When work last went well.")
-        self._latency = Histogram(
-            "bluffwatch_event_latency_seconds", "From append to outputs.", registry=registry
-        )
+    def __init__(
+        self, peer_series: int = DEFAULT_PEER_SERIES, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        super().__init__(Health(clock))
+        registry = self.registry
+        self.desk = CensusDesk(peer_series, clock)
+        self._events = catalogue.EVENTS.counter(registry)
+        self._rejected = catalogue.REJECTED.counter(registry)
+        self._folded = catalogue.FOLDED.counter(registry)
+        outputs = catalogue.OUTPUTS.counter(registry)
+        self._assessments, self._verdicts = map(outputs.labels, ("assessments", "verdicts"))
+        self._refused = catalogue.REFUSED.counter(registry)
+        self._latency = WeightedHistogram(catalogue.LATENCY)
+        self._commits = WeightedHistogram(catalogue.COMMIT)
+        self._lag: dict[tuple[str, int], int] = {}
+        self._progressed_at: float | None = None
+        self._partitions: int | None = None
         for topic in INPUT_TOPICS:
             self._events.labels(topic)
         for cause in get_args(Cause):
             self._rejected.labels(cause)
-        self._progressed = time.monotonic()
-        self._obstacle: str | None = "starting"
-        self._rebuilding: set[int] = set()
+        for collector in (self._latency, self._commits, self, FleetCollector(self.desk)):
+            registry.register(collector)
 
     def taken_in(self, topic: str, events: int) -> None:
         self._events.labels(topic).inc(events)
 
     def rejected(self, rejections: Sequence[Rejection]) -> None:
-        for rejection in rejections:
-            self._rejected.labels(rejection.cause).inc()
+        for cause, count in Counter(rejection.cause for rejection in rejections).items():
+            self._rejected.labels(cause).inc(count)
 
     def folded(self, entries: int) -> None:
         self._folded.inc(entries)
+        self.health.heard()
 
     def published(self, assessments: int, verdicts: int) -> None:
-        self._outputs.labels("assessments").inc(assessments)
-        self._outputs.labels("verdicts").inc(verdicts)
+        self._assessments.inc(assessments)
+        self._verdicts.inc(verdicts)
 
     def latency(self, seconds: float, events: int) -> None:
-        self._latency.observe(seconds)
+        self._latency.observe(seconds, events)
 
     def lag(self, topic: str, partition: int, records: int) -> None:
-        self._lag.labels(topic, str(partition)).set(records)
+        self._lag[topic, partition] = records
 
     def lag_forgotten(self) -> None:
-        self._lag.clear()
+        self._lag = {}
 
     def progressed(self) -> None:
-        self._progressed = time.monotonic()
-        self._progress.set_to_current_time()
+        self._progressed_at = time.time()
+        self.health.progressed()
+        self.desk.turn()
+
+    def committed(self, seconds: float) -> None:
+        self._commits.observe(seconds)
 
     def commit_refused(self) -> None:
         self._refused.inc()
 
+    def partition_gained(self, partition: int, fold: Fold) -> None:
+        self._partitions = fold.header.partitions
+        self.health.heard()
+        self.desk.gain(partition, fold)
+
     def partition_lost(self, partition: int) -> None:
-        self._rebuilding.discard(partition)
+        self.desk.lose(partition)
 
     def rebuilding(self, partition: int, active: bool) -> None:
-        (self._rebuilding.add if active else self._rebuilding.discard)(partition)
+        (self.desk.rebuilding.add if active else self.desk.rebuilding.discard)(partition)
 
     def ready(self, obstacle: str | None) -> None:
-        self._obstacle = obstacle
-
-    def why_unhealthy(self) -> str | None:
-        quiet = time.monotonic() - self._progressed
-        return f"no progress for {quiet:.0f} s" if quiet > STALLED_SECONDS else None
+        self.health.obstructed(obstacle)
 
     def why_not_ready(self) -> str | None:
-        rebuilding = "rebuilding state from the ledger" if self._rebuilding else None
-        return self._obstacle or rebuilding or self.why_unhealthy()
+        rebuilding = "rebuilding state from the ledger" if self.desk.rebuilding else None
+        return super().why_not_ready() or rebuilding
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        lag = catalogue.LAG.family()
+        for (topic, partition), records in self._lag.copy().items():
+            lag.add_metric((topic, str(partition)), max(0, records))
+        yield lag
+        for metric, value in (
+            (catalogue.PROGRESS, self._progressed_at),
+            (catalogue.OWNED, len(self.desk.folds)),
+            (catalogue.REBUILDING, len(self.desk.rebuilding)),
+            (catalogue.PARTITIONS, self._partitions),
+        ):
+            family = metric.family()
+            if value is not None:
+                family.add_metric((), value)
+            yield family

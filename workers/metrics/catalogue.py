@@ -1,0 +1,163 @@
+"""Every metric, defined once. docs/metrics.md is written from this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from prometheus_client import CollectorRegistry, Counter, Gauge
+from prometheus_client.core import GaugeMetricFamily
+
+Type = Literal["counter", "gauge", "histogram"]
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    name: str
+    type: Type
+    about: str
+    labels: tuple[str, ...]
+
+    def counter(self, registry: CollectorRegistry) -> Counter:
+        return Counter(self.name, self.about, self.labels, registry=registry)
+
+    def gauge(self, registry: CollectorRegistry) -> Gauge:
+        return Gauge(self.name, self.about, self.labels, registry=registry)
+
+    def family(self) -> GaugeMetricFamily:
+        """A gauge whose series are made anew at each scrape."""
+        return GaugeMetricFamily(self.name, self.about, labels=self.labels)
+
+
+class Section(list[Metric]):
+    def add(self, kind: Type, name: str, about: str, *labels: str) -> Metric:
+        self.append(Metric(f"bluffwatch_{name}", kind, about, labels))
+        return self[-1]
+
+
+PIPELINE, FLEET, PEER, NOTIFIER = Section(), Section(), Section(), Section()
+
+BUILD = PIPELINE.add("gauge", "build_info", "Always 1.", "version", "epoch")
+READY = PIPELINE.add("gauge", "ready", "1 while /readyz answers 200.")
+EVENTS = PIPELINE.add("counter", "events_total", "Events that intake accepted.", "topic")
+REJECTED = PIPELINE.add(
+    "counter", "rejected_total", "Events that intake or the fold rejected.", "cause"
+)
+FOLDED = PIPELINE.add(
+    "counter", "entries_folded_total", "Ledger entries folded, with repeats and rebuilds."
+)
+OUTPUTS = PIPELINE.add("counter", "outputs_total", "Assessments and verdicts published.", "topic")
+LATENCY = PIPELINE.add(
+    "histogram",
+    "event_latency_seconds",
+    "From an event's append to the publication of its assessment and verdicts. "
+    "Each event of a batch counts as the batch's oldest.",
+)
+LAG = PIPELINE.add(
+    "gauge",
+    "lag_records",
+    "Records that wait in an input or ledger partition that this worker reads.",
+    "topic",
+    "partition",
+)
+PROGRESS = PIPELINE.add(
+    "gauge",
+    "last_progress_timestamp_seconds",
+    "When a turn of work last ended well or found nothing to do. Absent before the first.",
+)
+COMMIT = PIPELINE.add("histogram", "commit_duration_seconds", "Time to store a partition's state.")
+REFUSED = PIPELINE.add(
+    "counter",
+    "commits_refused_total",
+    "Commits that the store refused, for another owner or offset. The state is then loaded again.",
+)
+OWNED = PIPELINE.add("gauge", "partitions_owned", "Ledger partitions that this process folds.")
+REBUILDING = PIPELINE.add(
+    "gauge", "partitions_rebuilding", "Ledger partitions that it is rebuilding from the ledger."
+)
+PARTITIONS = PIPELINE.add(
+    "gauge", "ledger_partitions", "Partitions of the ledger. Absent until it has owned one."
+)
+
+PEERS = FLEET.add("gauge", "peers", "Peers, by their calibration verdict.", "partition", "verdict")
+RETIRED = FLEET.add(
+    "gauge", "peers_retired", "Retired peers. They count in no other metric.", "partition"
+)
+ALERTING = FLEET.add(
+    "gauge",
+    "peers_alerting",
+    "Peers with a warning or critical alert of this kind.",
+    "partition",
+    "kind",
+)
+FIRING = FLEET.add("gauge", "alerts_firing", "Alerts that fire.", "partition", "kind", "severity")
+CLAIMS = FLEET.add(
+    "gauge",
+    "claims",
+    "Claims, each in one state: decided, open, overdue or expired. "
+    "The share that is decided is the resolution coverage.",
+    "partition",
+    "state",
+)
+UNMATCHED = FLEET.add(
+    "gauge", "unmatched_resolutions", "Resolutions whose claim has not come.", "partition"
+)
+UNLISTED = FLEET.add(
+    "gauge",
+    "peers_unlisted_in_trouble",
+    "Peers with a warning or critical alert that the cap leaves without series of their own.",
+    "partition",
+)
+CLOCK = FLEET.add(
+    "gauge",
+    "clock_timestamp_seconds",
+    "The fold's clock, which runs its timers: the time that every input has been read through.",
+    "partition",
+)
+POLICY = FLEET.add("gauge", "policy_info", "Always 1.", "partition", "policy_version")
+
+PEER_INFO = PEER.add(
+    "gauge", "peer_info", "Always 1.", "peer_id", "verdict", "pattern", "capability_verdict"
+)
+PEER_ALERTS = PEER.add(
+    "gauge",
+    "peer_alerts_firing",
+    "The peer's alerts that fire. Absent where there are none.",
+    "peer_id",
+    "partition",
+    "kind",
+    "severity",
+)
+PEER_CLAIMS = PEER.add("gauge", "peer_claims", "Claims that it has made.", "peer_id")
+PEER_SCORED = PEER.add("gauge", "peer_scored_claims", "Claims that have been scored.", "peer_id")
+PEER_COVERAGE = PEER.add(
+    "gauge", "peer_coverage_ratio", "The share of its claims that is decided.", "peer_id"
+)
+PEER_CONFIDENCE = PEER.add(
+    "gauge", "peer_mean_confidence_ratio", "Lifetime mean of its stated confidence.", "peer_id"
+)
+PEER_ACCURACY = PEER.add(
+    "gauge", "peer_accuracy_ratio", "Lifetime share of its claims that were true.", "peer_id"
+)
+PEER_BRIER = PEER.add("gauge", "peer_brier_score", "Lifetime Brier score.", "peer_id")
+PEER_ECE = PEER.add(
+    "gauge", "peer_calibration_error_ratio", "Lifetime expected calibration error.", "peer_id"
+)
+PEER_UNDECLARED = PEER.add(
+    "gauge", "peer_undeclared_capabilities", "Capabilities used and not declared.", "peer_id"
+)
+
+DELIVERIES = NOTIFIER.add(
+    "counter", "webhook_attempts_total", "Requests sent.", "endpoint", "result"
+)
+QUEUED = NOTIFIER.add("gauge", "webhook_queued", "Verdicts that wait to be sent.", "endpoint")
+OLDEST = NOTIFIER.add(
+    "gauge",
+    "webhook_oldest_queued_seconds",
+    "How long the oldest of them has waited, or 0.",
+    "endpoint",
+)
+DISABLED = NOTIFIER.add(
+    "gauge", "webhook_disabled", "1 once the endpoint has answered 410.", "endpoint"
+)
+SOURCE_UP = NOTIFIER.add(
+    "gauge", "webhook_source_up", "1 while the endpoint's verdicts can be read.", "endpoint"
+)

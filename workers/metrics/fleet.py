@@ -1,0 +1,88 @@
+"""The fleet's and the peers' series, made from a census at each scrape."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import get_args
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from bluffwatch.schemas.fields import Kind, Severity, UncertaintyVerdict
+from bluffwatch.schemas.policy import Policy, policy_version
+from bluffwatch.streams.peer import Peer, decode_peer
+from bluffwatch.streams.reports import summarise
+from bluffwatch.streams.times import BEFORE_ALL
+from bluffwatch.workers.metrics import catalogue as metric
+from bluffwatch.workers.metrics.census import Census, firing_of
+from bluffwatch.workers.metrics.census_desk import CensusDesk
+
+# A figure with no data is None, and has no series.
+_Sample = tuple[metric.Metric, tuple[str, ...], float | None]
+
+
+class FleetCollector(Collector):
+    def __init__(self, desk: CensusDesk) -> None:
+        self._desk = desk
+        # A peer's figures cost far more than its copy, and most are unchanged between scrapes.
+        self._known: dict[tuple[bytes, str], list[_Sample]] = {}
+
+    def collect(self) -> Iterable[GaugeMetricFamily]:
+        samples: list[_Sample] = []
+        known, listed = self._known, {}
+        for number, census in self._desk.ask().items():
+            partition, version = str(number), policy_version(census.policy)
+            samples += _of_partition(partition, census, version)
+            for packed in census.listed:
+                key = (packed, version)
+                listed[key] = known.get(key) or list(
+                    _of_peer(decode_peer(packed), partition, census.policy)
+                )
+                samples += listed[key]
+        self._known = listed
+        families = {each.name: each.family() for each in (*metric.FLEET, *metric.PEER)}
+        for each, labels, value in samples:
+            if value is not None:
+                families[each.name].add_metric(labels, value)
+        return families.values()
+
+
+def _of_partition(partition: str, census: Census, version: str) -> Iterator[_Sample]:
+    for verdict in get_args(UncertaintyVerdict):
+        # That one is about a claim, never about a peer.
+        if verdict != "NO_UNCERTAINTY_EXPRESSED" or census.verdicts[verdict]:
+            yield metric.PEERS, (partition, verdict), census.verdicts[verdict]
+    for kind in get_args(Kind):
+        yield metric.ALERTING, (partition, kind), census.alerting[kind]
+    for kind, severity in product(get_args(Kind), get_args(Severity)):
+        yield metric.FIRING, (partition, kind, severity), census.firing[kind, severity]
+    states = {"decided": census.decided, "overdue": census.overdue, "expired": census.expired}
+    states["open"] = census.claims - sum(states.values())
+    for state, claims in states.items():
+        yield metric.CLAIMS, (partition, state), claims
+    yield metric.RETIRED, (partition,), census.retired
+    yield metric.UNMATCHED, (partition,), census.unmatched
+    yield metric.UNLISTED, (partition,), census.unlisted_in_trouble
+    yield metric.CLOCK, (partition,), None if census.clock == BEFORE_ALL else census.clock / 1000
+    yield metric.POLICY, (partition, version), 1
+
+
+def _of_peer(peer: Peer, partition: str, policy: Policy) -> Iterator[_Sample]:
+    if peer.retired_at is not None:
+        return
+    summary = summarise(peer, policy)
+    name = (peer.peer_id,)
+    verdicts = (summary.verdict, summary.pattern or "", summary.capability_verdict or "")
+    yield metric.PEER_INFO, (*name, *verdicts), 1
+    for (kind, severity), alerts in Counter(firing_of(peer)).items():
+        yield metric.PEER_ALERTS, (*name, partition, kind, severity), alerts
+    yield metric.PEER_CLAIMS, name, summary.claims
+    yield metric.PEER_SCORED, name, summary.resolved
+    if summary.claims:
+        yield metric.PEER_COVERAGE, name, sum(peer.book.decided) / summary.claims
+    yield metric.PEER_CONFIDENCE, name, summary.mean_confidence
+    yield metric.PEER_ACCURACY, name, summary.accuracy
+    yield metric.PEER_BRIER, name, summary.brier
+    yield metric.PEER_ECE, name, summary.ece
+    if summary.capability_verdict is not None:
+        yield metric.PEER_UNDECLARED, name, len(summary.undeclared)

@@ -1,0 +1,37 @@
+"""Liveness and readiness, from the signs of life that a loop gives."""
+
+import time
+from collections.abc import Callable
+
+# A loop that is silent for this long is stuck, and a restart may help.
+STUCK_SECONDS = 60
+# A loop that turns and yet gets nothing done for this long is not ready.
+STALLED_SECONDS = 20
+
+
+class Health:
+    """A loop that waits for Kafka or Redis is alive and not ready: a restart would not help it."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._heard = self._progressed = clock()
+        self._obstacle: str | None = "starting"
+
+    def heard(self) -> None:
+        self._heard = self._clock()
+
+    def progressed(self) -> None:
+        self._heard = self._progressed = self._clock()
+
+    def obstructed(self, obstacle: str | None) -> None:
+        self._obstacle = obstacle
+        self.heard()
+
+    def why_unhealthy(self) -> str | None:
+        silent = self._clock() - self._heard
+        return f"stuck: no sign of life for {silent:.0f} s" if silent > STUCK_SECONDS else None
+
+    def why_not_ready(self) -> str | None:
+        idle = self._clock() - self._progressed
+        stalled = f"stalled: no progress for {idle:.0f} s" if idle > STALLED_SECONDS else None
+        return self.why_unhealthy() or self._obstacle or stalled
