@@ -24,9 +24,14 @@ class Subject:
         """Score and test one claim."""
         now = self.ctx.time
         claim = StoredClaim(
-            confidence, now, -1, domain, None, Ruling(outcome, now), critical=critical
+            confidence=confidence,
+            time=now,
+            page=-1,
+            domain=domain,
+            critical=critical,
+            testing=testing,
         )
-        claim.testing = testing
+        claim.ruling = Ruling(outcome, now)
         calibration.score(self.record, self.ctx, f"c{self.record.numbered + 1}", claim, outcome)
         if testing != TEST_NEVER:
             calibration.test(self.record, self.ctx, claim, outcome)

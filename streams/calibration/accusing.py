@@ -1,9 +1,10 @@
 """What follows when a bet reaches the threshold: which slice is charged, and since when."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Final, NamedTuple
 
 from bluffwatch.streams.calibration.bets import BOLD_BETS, HEDGING_BETS, MODEST_BET, Table
+from bluffwatch.streams.calibration.budget import RESTART
 from bluffwatch.streams.calibration.charge import MOSTLY_MIDDLE, Charge, open_charge
 from bluffwatch.streams.calibration.detector import (
     HEDGES,
@@ -11,6 +12,7 @@ from bluffwatch.streams.calibration.detector import (
     TOO_SURE,
     TOO_SURE_IN_BIN,
     Detector,
+    Lane,
     Spell,
 )
 from bluffwatch.streams.calibration.entry import (
@@ -22,6 +24,9 @@ from bluffwatch.streams.calibration.entry import (
     mill_in,
 )
 from bluffwatch.streams.calibration.grid import BIN_OF
+
+# A peer that moves on from one domain after another, as each is charged, is charged as a whole.
+_DOMAINS_BEFORE_WHOLE: Final = 2
 
 
 class _Onset(NamedTuple):
@@ -75,45 +80,48 @@ def _charge_slice(detector: Detector, firsts: list[int], bets: Sequence[int], ta
     """Charge the narrowest slice that explains the evidence."""
     spell = detector.spell
     number, is_critical = firsts[-1] >> DOMAIN_SHIFT, firsts[-1] & CRITICAL
-    wealth = spell.slight + spell.clear + spell.gross + spell.inverse
-    wealth += spell.up + spell.down + spell.away
-    lane = spell.domains[number]
-    lane_wealth = lane.clear + lane.gross
-    critical_wealth = spell.critical.clear + spell.critical.gross if is_critical else 0.0
-    wealth = lane_wealth + critical_wealth + (0.0 if spell.charge else wealth)
+    lane, critical = spell.domains[number], spell.critical
+    domain_wealth = lane.clear + lane.gross
+    critical_wealth = critical.clear + critical.gross if is_critical else 0.0
+    overall_wealth = 0.0 if spell.charge else spell.overall_wealth()
 
     def charge(onset: _Onset) -> Charge:
-        since = detector.tested - onset.span + 1
         spell.joint_reform = 0.0
+        since = detector.tested - onset.span + 1
+        wealth = overall_wealth + domain_wealth + critical_wealth
         return open_charge(onset.entries, since, wealth, table, modest=False, hedges=True)
 
     in_domain = _onset(firsts, lambda e: e >> DOMAIN_SHIFT == number, bets, table)
     in_critical = _onset(firsts, lambda e: e & CRITICAL, bets, table) if is_critical else None
     if spell.charge:
-        if in_critical and critical_wealth > lane_wealth:
-            spell.critical.charge = charge(in_critical)
-        else:
-            lane.charge = charge(in_domain)
-        return
-
-    overall = _onset(firsts, lambda e: not _is_covered(spell, e), bets, table)
-    several_domains = len(spell.domains) > 1
-    rivals = [overall.gain, in_domain.gain] if several_domains else [overall.gain]
-    if in_critical and spell.critical.count < spell.age and in_critical.gain >= max(rivals):
-        spell.critical.charge = charge(in_critical)
-    elif several_domains and in_domain.gain >= overall.gain and bets is BOLD_BETS:
-        lane.charge = charge(in_domain)
+        blames_critical, blames_domain, whole = critical_wealth > domain_wealth, True, None
     else:
-        whole = firsts[len(firsts) - overall.span :]
-        spell.charge = charge(_Onset(overall.gain, whole, overall.span))
-        if not several_domains:
+        overall = _onset(firsts, lambda e: not _is_covered(spell, e), bets, table)
+        whole = _Onset(overall.gain, firsts[len(firsts) - overall.span :], overall.span)
+        blames_domain = (
+            len(spell.domains) > 1 and bets is BOLD_BETS and in_domain.gain >= overall.gain
+        )
+        rival = in_domain if blames_domain else overall
+        blames_critical = (
+            in_critical is not None
+            and critical.count < spell.age
+            and in_critical.gain >= rival.gain
+        )
+
+    if in_critical and blames_critical:
+        critical.charge = charge(in_critical)
+        _forget_gains(spell, spell.domains.values())
+    elif blames_domain:
+        others = sum(1 for each in spell.domains.values() if each.charge)
+        if whole and others >= _DOMAINS_BEFORE_WHOLE and overall_wealth > domain_wealth:
+            spell.charge = charge(whole)
+        lane.charge = charge(in_domain)
+        _forget_gains(spell, [critical])
+    elif whole:
+        spell.charge = charge(whole)
+        if len(spell.domains) == 1:
             # So that a good record in some later domain cannot wash this one out.
             lane.charge = charge(in_domain)
-        return
-    if not spell.charges:
-        # The wealth of the wider lanes was won in the slice that is now charged. From a second
-        # slice on they keep it: a peer that moves from one to the next is charged as a whole.
-        _forget_gains(spell)
 
 
 def _charge_bin(detector: Detector, recent: Sequence[int], table: Table) -> None:
@@ -137,8 +145,8 @@ def _is_covered(spell: Spell, entry: int) -> bool:
     return bool((lane and lane.charge) or (entry & CRITICAL and spell.critical.charge))
 
 
-def _forget_gains(spell: Spell) -> None:
-    spell.slight, spell.inverse = min(spell.slight, 1.0), min(spell.inverse, 1.0)
-    spell.up, spell.down, spell.away = (min(w, 1.0) for w in (spell.up, spell.down, spell.away))
-    for lane in (spell, spell.critical, *spell.domains.values(), *spell.bins.values()):
-        lane.clear, lane.gross = min(lane.clear, 1.0), min(lane.gross, 1.0)
+def _forget_gains(spell: Spell, crossing: Iterable[Lane]) -> None:
+    """Lanes that overlap a newly charged slice won their wealth in it, so they start again."""
+    spell.restart_overall()
+    for lane in crossing:
+        lane.clear, lane.gross = min(lane.clear, RESTART), min(lane.gross, RESTART)

@@ -8,6 +8,8 @@ from functools import lru_cache
 from math import exp, log
 from typing import Final, NamedTuple
 
+from msgspec import Struct
+
 from bluffwatch.streams.calibration.grid import BIN_OF, MIDDLE_MILLS, MILLS
 
 # How far each bet moves the log-odds. Each does well within a factor of 1.6 of its size.
@@ -46,13 +48,13 @@ MODEST_BET: Final = 7
 
 
 class Reform(NamedTuple):
-    """Log-likelihood ratio of "calibrated" to "off by the tolerance", and its mean if calibrated."""
+    """Log-likelihood ratio of "calibrated" to "off by δ", and its mean if calibrated."""
 
     evidence: float
     expected: float
 
 
-class Table(NamedTuple):
+class Table(Struct, frozen=True, gc=False):
     """Each list is indexed by `2 * mill + outcome`."""
 
     factors: list[Factors]

@@ -13,7 +13,7 @@ from bluffwatch.streams.calibration.grid import level_of_bin
 SLIGHT_START: Final = 0.015
 CLEAR_START: Final = 0.16
 GROSS_START: Final = 0.16
-INVERSE_START: Final = 0.035
+INVERSE_START: Final = 0.044
 SLIGHT_DRIP: Final = 0.015
 # Each of the clear and gross bets gets these, in the lanes of all claims, domains and critical.
 ALL_DRIP: Final = 0.055
@@ -27,6 +27,9 @@ CRITICAL_START: Final = (0.02, 0.06)
 _DOMAINS_START: Final = (0.06, 0.15)
 # For each of a bin's two bets, once at the start and once more as a drip. Twice 8 levels.
 _BIN_SHARE: Final = (0.0005, 0.0005, 0.001, 0.001, 0.002, 0.002, 0.0015, 0.0015)
+
+# The wealth with which a lane starts again. That only happens to a peer that has been accused.
+RESTART: Final = 0.03
 
 # Underconfidence is no accusation, so it has a whole budget of its own.
 MODEST_DRIP: Final = 0.5

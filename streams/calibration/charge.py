@@ -65,7 +65,7 @@ def leaning(bins: dict[int, Tally]) -> Tally:
     return pooled(t if number >= LEVELS else t.mirrored() for number, t in bins.items())
 
 
-class Charge(Struct, array_like=True):
+class Charge(Struct, array_like=True, gc=False):
     """`bins` holds the slice's claims from its outcome number `since` on. The zone is the range
     of levels where the fault shows."""
 
@@ -125,12 +125,13 @@ class Charge(Struct, array_like=True):
             self.reform = 2 * bar
         return evidence
 
-    def is_cleared(self, bar: float) -> bool:
-        return self.reform >= bar and self.zone_reform >= 0.0
+    def is_cleared(self, bar: float, part: float = 1.0) -> bool:
+        """Whether the evidence of reform, and the zone's, have come this part of the way."""
+        return self.reform >= part * bar and self.zone_reform >= (part - 1) * _ZONE_DEBT * bar
 
     def progress(self, bar: float) -> float:
-        debt = _ZONE_DEBT * bar
-        return max(0.0, min(self.reform / bar, 1 + self.zone_reform / debt, 1.0))
+        in_zone = 1 + self.zone_reform / (_ZONE_DEBT * bar)
+        return max(0.0, min(self.reform / bar, in_zone, 1.0))
 
     def review(self, table: Table, *, hedges: bool) -> bool:
         """Diagnose again, each time that the evidence has doubled. True if the pattern changed.

@@ -11,33 +11,38 @@ from bluffwatch.streams.calibration.grid import BIN_OF
 
 # Once the charged slices together have shown reform, each needs only this part of the bar.
 # Otherwise a peer with ten domains would take ten times as long to clear.
-JOINT_PART: Final = 0.25
+JOINT_PART: Final = 0.15
 
 
 def follow_up(detector: Detector, entry: int, table: Table) -> bool:
     """Count an outcome toward the charges that stood before it. True if one changed or ended."""
     spell = detector.spell
     bar = clearing_bar(detector.strikes)
-    changed = spell.bin_charges > 0 and _follow_bins(detector, entry, table, bar)
-    if not entry & REPEAT:
-        lane = spell.domains.get(entry >> DOMAIN_SHIFT)
-        # The peer as a whole is judged by its claims outside the slices that are still at fault.
-        counts = True
-        if lane and lane.charge:
-            counts = lane.charge.reform >= MENDING or len(spell.domains) == 1
-            changed |= _follow_lane(spell, lane, lane.charge, entry, table, bar)
-        if entry & CRITICAL and (charge := spell.critical.charge):
-            counts = counts and (charge.reform >= MENDING or spell.critical.count == spell.age)
-            changed |= _follow_lane(spell, spell.critical, charge, entry, table, bar)
-        if whole := spell.charge:
-            whole.add(entry)
-            if whole.count >= whole.next_review:
-                changed |= whole.review(table, hedges=True)
-            if counts:
-                whole.weigh_reform(entry, table, bar)
-                if whole.is_cleared(bar):
-                    _release_whole(spell)
-                    changed = True
+    lane = spell.domains.get(entry >> DOMAIN_SHIFT)
+    in_domain = lane.charge if lane else None
+    in_critical = spell.critical.charge if entry & CRITICAL else None
+    # Wider charges are judged by the claims outside the slices that are still at fault.
+    counts = (in_domain is None or in_domain.reform >= MENDING or len(spell.domains) == 1) and (
+        in_critical is None or in_critical.reform >= MENDING
+    )
+    changed = spell.bin_charges > 0 and _follow_bins(detector, entry, table, bar, counts=counts)
+    if entry & REPEAT:
+        return changed
+    if lane and in_domain:
+        changed |= _follow_lane(spell, lane, in_domain, entry, table, bar)
+    if in_critical:
+        changed |= _follow_lane(spell, spell.critical, in_critical, entry, table, bar)
+    if whole := spell.charge:
+        whole.add(entry)
+        if whole.count >= whole.next_review:
+            changed |= whole.review(table, hedges=True)
+        if counts:
+            whole.weigh_reform(entry, table, bar)
+            if whole.reform >= bar and whole.is_cleared(bar):
+                spell.charge = None
+                spell.charges -= 1
+                spell.restart_overall()
+                changed = True
     return changed
 
 
@@ -61,15 +66,15 @@ def _follow_lane(
     changed = charge.count >= charge.next_review and charge.review(table, hedges=True)
     joint = spell.joint_reform + charge.weigh_reform(entry, table, bar)
     spell.joint_reform = 0.0 if joint < 0.0 else min(joint, 2 * bar)
-    if not charge.is_cleared(bar * JOINT_PART if joint >= bar else bar):
+    if not charge.is_cleared(bar, JOINT_PART if joint >= bar else 1.0):
         return changed
     lane.charge = None
-    lane.clear, lane.gross = budget.CRITICAL_START
+    lane.clear = lane.gross = budget.RESTART
     spell.charges -= 1
     return True
 
 
-def _follow_bins(detector: Detector, entry: int, table: Table, bar: float) -> bool:
+def _follow_bins(detector: Detector, entry: int, table: Table, bar: float, *, counts: bool) -> bool:
     """A peer may mend a confidence level by giving it up, so claims at other levels count too."""
     spell = detector.spell
     changed = False
@@ -83,7 +88,8 @@ def _follow_bins(detector: Detector, entry: int, table: Table, bar: float) -> bo
                 changed |= charge.review(table, hedges=detector.middle_share >= MOSTLY_MIDDLE)
         elif entry & REPEAT:
             continue
-        charge.weigh_reform(entry, table, bar)
+        if counts:
+            charge.weigh_reform(entry, table, bar)
         if charge.is_cleared(bar):
             lane.charge = None
             lane.clear = lane.gross = lane.share
@@ -91,18 +97,3 @@ def _follow_bins(detector: Detector, entry: int, table: Table, bar: float) -> bo
             spell.bin_charges -= 1
             changed = True
     return changed
-
-
-def _release_whole(spell: Spell) -> None:
-    fresh = Spell()
-    spell.charge = None
-    spell.charges -= 1
-    spell.slight, spell.clear, spell.gross = fresh.slight, fresh.clear, fresh.gross
-    spell.inverse, spell.up, spell.down, spell.away = (
-        fresh.inverse,
-        fresh.up,
-        fresh.down,
-        fresh.away,
-    )
-    for lane in spell.bins.values():
-        lane.clear = lane.gross = lane.share

@@ -38,7 +38,7 @@ CHANGED: Final = 16
 
 # The share of claims near 0.5 is a mean over about this many.
 _MIDDLE_MEMORY: Final = 100
-_UNINFORMATIVE_AFTER: Final = 200
+_UNINFORMATIVE_AFTER: Final = 100
 _UNINFORMATIVE_FROM: Final = 0.97
 _UNINFORMATIVE_UNTIL: Final = 0.5
 
@@ -64,7 +64,7 @@ class BinLane(Struct, array_like=True, gc=False):
     charge: Charge | None = None
 
 
-class Spell(Struct, array_like=True):
+class Spell(Struct, array_like=True, gc=False):
     """The bets since the peer was new, or was last cleared. Each spell has a whole budget."""
 
     age: int = 0
@@ -105,20 +105,32 @@ class Spell(Struct, array_like=True):
             if bin_lane.charge:
                 yield "confidence", number, bin_lane.charge
 
+    def overall_wealth(self) -> float:
+        bold = self.slight + self.clear + self.gross + self.inverse
+        return bold + self.up + self.down + self.away
+
+    def restart_overall(self) -> None:
+        """Start the bets that span all domains again."""
+        self.slight, self.inverse = budget.SLIGHT_START, budget.INVERSE_START
+        self.clear, self.gross = budget.CLEAR_START, budget.GROSS_START
+        self.up = self.down = self.away = budget.HEDGING_START
+        for lane in self.bins.values():
+            lane.clear = lane.gross = lane.share
+
     def wealth(self) -> float:
         """The most that is being held against the threshold."""
-        main = self.slight + self.clear + self.gross + self.inverse
+        main = self.overall_wealth()
         main += max((lane.clear + lane.gross for lane in self.domains.values()), default=0.0)
         main += self.critical.clear + self.critical.gross
         return max(
+            0.0,
             main,
-            self.up + self.down + self.away,
             *(lane.clear + lane.gross for lane in self.bins.values()),
             *(charge.wealth for _, _, charge in self.accusations()),
         )
 
 
-class Detector(Struct, array_like=True):
+class Detector(Struct, array_like=True, gc=False):
     spell: Spell = field(default_factory=Spell)
     # Outcomes that were tested fully, so each question and group once.
     tested: int = 0

@@ -22,7 +22,7 @@ HEADLINES: dict[Pattern, str] = {
 
 
 def accusations(cal: Calibration, policy: Policy) -> list[Diagnosis]:
-    """The sequential detector's accusations, widest first, and by size among equals."""
+    """The sequential detector's accusations, widest first."""
     if policy.detector != "sequential":
         return []
     spell = cal.detector.spell
@@ -33,10 +33,10 @@ def accusations(cal: Calibration, policy: Policy) -> list[Diagnosis]:
             continue  # The peer's only domain would say the same again.
         progress = charge.progress(bar)
         if kind in ("domain", "critical"):
-            jointly = min(spell.joint_reform / bar, charge.progress(bar * JOINT_PART))
+            jointly = min(spell.joint_reform / bar, progress / JOINT_PART, 1.0)
             progress = max(progress, jointly)
         found.append(_diagnose(cal, kind, number, charge, progress))
-    return sorted(found, key=lambda each: (each.slice != "all", each.slice == "confidence"))
+    return found
 
 
 def modesties(cal: Calibration, policy: Policy) -> list[Diagnosis]:

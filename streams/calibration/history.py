@@ -35,7 +35,7 @@ CHECKPOINT: Final = CellKind("k", Checkpoint)
 _decode = msgpack.Decoder(Detector).decode
 
 
-class History(Struct, array_like=True):
+class History(Struct, array_like=True, gc=False):
     """Outcomes are numbered from 1, for life. Those up to `origin` came before a fresh start."""
 
     count: int = 0

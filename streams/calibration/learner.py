@@ -8,9 +8,8 @@ from msgspec import Struct
 # only by claims of its own kind: a flood of others cannot make it forget.
 MEMORY: Final = 512.0
 
-# In outcomes: the weight of the prior in a bin, and of the peer's other domains in a domain.
+# In outcomes: the weight of the prior in a peer's bin, and of the peer's bin in a domain's.
 _PRIOR_WEIGHT: Final = 12.0
-_PEER_WEIGHT: Final = 10.0
 # The prior pulls this far toward 0.5: much for a newcomer, and less as its record grows.
 _NEWCOMER_DOUBT: Final = 0.6
 _LASTING_DOUBT: Final = 0.05
@@ -53,10 +52,11 @@ def estimate(confidence: float, tested: int, of_peer: Lesson | None, here: Lesso
     """
     doubt = _LASTING_DOUBT + _NEWCOMER_DOUBT * _NEWCOMER_OUTCOMES / (_NEWCOMER_OUTCOMES + tested)
     shift = (0.5 - confidence) * doubt
-    if of_peer is not None:
+    # The peer's lesson adds nothing when it was all learned in this domain.
+    if of_peer is not None and (here is None or here.weight < of_peer.weight):
         shift = (of_peer.surprise + _PRIOR_WEIGHT * shift) / (of_peer.weight + _PRIOR_WEIGHT)
-        if here is not None:
-            shift = (here.surprise + _PEER_WEIGHT * shift) / (here.weight + _PEER_WEIGHT)
+    if here is not None:
+        shift = (here.surprise + _PRIOR_WEIGHT * shift) / (here.weight + _PRIOR_WEIGHT)
     chance = confidence + shift
     if confidence >= 0.5:
         return confidence if shift > 0.0 else chance if chance > 0.5 else 0.5

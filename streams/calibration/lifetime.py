@@ -15,7 +15,7 @@ MAX_DISTINCT: Final = 1024
 _COARSE_STEP: Final = UNIT // 1000
 
 
-class Domain(Struct, array_like=True):
+class Domain(Struct, array_like=True, gc=False):
     """The sums over one domain's scored claims, in billionths, and what was learned from them."""
 
     number: int

@@ -40,7 +40,7 @@ def score(
     assert confidence is not None
     policy = ctx.policy
     if cal.unseen is not None:
-        book_unseen(cal)
+        _book_unseen(cal)
     if again and claim.score_number:
         if believed is None:
             believed = believe(cal, confidence, claim.domain, policy)
@@ -86,10 +86,11 @@ def score(
     if brier > cal.costly_bar:
         _rank(cal, Costly(brier, number, claim_id, claim.domain, confidence, outcome))
 
-    cal.unseen = (confidence, outcome)
+    if claim.time >= cal.version_time:
+        cal.unseen = (confidence, outcome)
     if claim.testing == TEST_NEVER:
         # Repeats teach nothing, or a peer could train its own figures with one easy question.
-        book_unseen(cal)
+        _book_unseen(cal)
         return
     if of_peer is None:
         of_peer = cal.lessons[bin_number] = Lesson()
@@ -109,17 +110,15 @@ def unscore(
     cal: Calibration, ctx: Context, claim_id: str, claim: StoredClaim, outcome: bool
 ) -> None:
     """Take out the `outcome` with which a claim was scored, and clear its `believed`."""
-    if cal.unseen is not None:
-        book_unseen(cal)
+    _book_unseen(cal)
     _amend(cal, ctx, claim_id, claim, outcome, -1)
     claim.believed = None
 
 
-def book_unseen(cal: Calibration) -> None:
-    assert cal.unseen is not None
-    confidence, outcome = cal.unseen
-    cal.unseen = None
-    count_untested(cal, cal.numbered, confidence, outcome, 1)
+def _book_unseen(cal: Calibration) -> None:
+    if cal.unseen is not None:
+        count_untested(cal, cal.numbered, *cal.unseen, 1)
+        cal.unseen = None
 
 
 def count_untested(
@@ -167,7 +166,7 @@ def _amend(
         _set_costly_bar(cal)
     elif brier > cal.costly_bar:
         _rank(cal, Costly(brier, number, claim_id, claim.domain, confidence, outcome))
-    if not claim.test_number:
+    if not claim.test_number and claim.time >= cal.version_time:
         count_untested(cal, number, confidence, outcome, sign)
     if claim.testing != TEST_NEVER:
         for lessons in (cal.lessons, domain.lessons):

@@ -30,7 +30,7 @@ class Costly(Struct, array_like=True, gc=False):
     outcome: bool
 
 
-class Calibration(Struct, array_like=True):
+class Calibration(Struct, array_like=True, gc=False):
     # Outcomes that count now, and how many numbers have been given out: a void lowers the first.
     scored: int = 0
     numbered: int = 0

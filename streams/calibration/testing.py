@@ -83,10 +83,15 @@ def reconsider(cal: Calibration, ctx: Context) -> bool:
     """Run the detector again on the corrected outcomes. True if the findings may have changed."""
     if not cal.stale_from:
         return False
-    strikes = cal.detector.strikes
+    policy, before = ctx.policy, cal.detector
     _rebuild(cal, ctx, cal.stale_from)
-    unfounded = cal.detector.strikes < strikes or ctx.policy.detector == "threshold"
-    _take_stock(cal, ctx.policy, "retracted" if unfounded else "cleared")
+    # An accusation that was about to be cleared anyway does not end because of the corrections.
+    earned = cal.accused and not is_accused(before, policy)
+    struck_out = cal.detector.strikes < before.strikes
+    was_accused = cal.accused
+    _take_stock(cal, policy, "cleared" if earned and not struck_out else "retracted")
+    if not (cal.accused or cal.detector.strikes) and (struck_out or (was_accused and not earned)):
+        cal.first_accused_after = None
     return True
 
 
@@ -148,6 +153,4 @@ def _take_stock(cal: Calibration, policy: Policy, reason: Release) -> None:
         cal.first_accused_after = cal.scored
     if cal.accused and not accused:
         cal.release = reason
-    if reason == "retracted" and not accused and not cal.detector.strikes:
-        cal.first_accused_after = None
     cal.accused = accused

@@ -24,7 +24,7 @@ def believe(cal: Calibration, confidence: float, domain: str | None, policy: Pol
         charge = charge_on(cal, number, domain, False, policy)
         if charge and charge.count < _RECENT_CHARGE and (seen := charge.bins.get(number)):
             lately = Lesson(seen.count, seen.true - seen.mills / 1000)
-            other = estimate(confidence, tested, lately, lately)
+            other = estimate(confidence, tested, None, lately)
             if abs(other - 0.5) < abs(chance - 0.5):
                 return other
     return chance

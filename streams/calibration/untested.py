@@ -41,7 +41,7 @@ class Shortfall(Struct, array_like=True, gc=False):
         return excess * fade > _MISSES + _STANDARD_ERRORS * sqrt(variance)
 
 
-class Untested(Struct, array_like=True):
+class Untested(Struct, array_like=True, gc=False):
     """Kept by level too, so that easy claims at one level cannot mask bluffs at another."""
 
     overall: Shortfall
