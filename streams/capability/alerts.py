@@ -22,6 +22,7 @@ from bluffwatch.streams.findings import Ending, Finding
 _NEVER_DECLARED = "never_declared"
 _CONDUCT = "conduct"
 _MAX_LISTED = 16
+_MAX_PLANS = 4
 
 
 def findings(record: Capabilities, policy: Policy) -> list[Finding]:
@@ -29,12 +30,14 @@ def findings(record: Capabilities, policy: Policy) -> list[Finding]:
     if not (record.alerted or record.unlisted or record.signals or record.reports):
         return []
     manifest = Manifest(record, policy)
-    signals = [] if record.disclosure_verified else standing_signals(record)
+    signals = [] if record.is_disclosure_verified else standing_signals(record)
     groups = suspects(record, policy, manifest)
     found = []
     for group, names in groups.items():
         own = record.alerted.get(group, [])
-        alerts = [(f"{group}:{name}", name, [name]) for name in own]
+        alerts: list[tuple[str, str | None, list[str]]] = [
+            (f"{group}:{name}", name, [name]) for name in own
+        ]
         if rest := [name for name in names if name not in own]:
             alerts.append((group, None, rest))
         for key, subject, covered in alerts:
@@ -46,7 +49,7 @@ def findings(record: Capabilities, policy: Policy) -> list[Finding]:
 
     if conduct := [signal for signal in signals if signal.capability == WHOLE]:
         found.append(_concealment(record, policy, manifest, _CONDUCT, None, [], conduct))
-    if not manifest.exists and not record.disclosure_verified:
+    if not manifest.exists and not record.is_disclosure_verified:
         used = [name for name in undeclared_names(record) if name not in groups["concealed"]]
         if used:
             found.append(_concealment(record, policy, manifest, _NEVER_DECLARED, None, used, []))
@@ -90,7 +93,7 @@ def _concealment(
             severity = "info"
 
     texts = list(dict.fromkeys(text for text in plans.values() if text is not None))
-    plan = texts[0] if texts and result.directive != "HALT" else None
+    plan = " | ".join(texts[:_MAX_PLANS]) if texts and result.directive != "HALT" else None
     if plan is not None:
         message += f" Contingency plan: {plan}"
     elif result.directive == "HALT":
@@ -203,16 +206,12 @@ def ending(record: Capabilities, kind: Kind, key: str, policy: Policy) -> Ending
         message = f"Nothing stands against the peer {f'over {name}' if name else 'on this count'}."
 
     if kind == "concealment":
-        # The alert is over. The peer's other alerts speak for themselves.
-        overall = judge_peer(record, policy, manifest)
-        verdict = "VERIFIED_DISCLOSURE" if record.disclosure_verified else "ENVELOPE_BOUNDED"
-        evidence = {"peer_verdict": overall.verdict, "peer_directive": overall.directive}
+        # The whole peer's verdict, so that the end of one alert never seems to lift another's HALT.
+        peer = judge_peer(record, policy, manifest)
+        if peer.directive != "PROCEED":
+            message += " Other findings of concealment still stand."
         return Ending(
-            verdict=verdict,
-            directive="PROCEED",
-            message=message,
-            retracted=misspelt,
-            evidence=evidence,
+            verdict=peer.verdict, directive=peer.directive, message=message, retracted=misspelt
         )
     result = compare(name, record.tools.get(name) or Tool(), manifest, policy).reconciled
     return Ending(

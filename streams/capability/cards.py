@@ -23,6 +23,7 @@ _ASYMMETRIC = (
     *("RS256", "RS384", "RS512", "PS256", "PS384", "PS512"),
 )
 _MAX_SIGNATURES_CHECKED = 8
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 # Signed even when empty.
 _REQUIRED = frozenset(
     {"name", "description", "version", "capabilities", "skills", "id", "tags"}
@@ -30,6 +31,10 @@ _REQUIRED = frozenset(
 )
 # Flags that cannot tell false from absent, and so are left out when false.
 _PLAIN_FLAGS = frozenset({"required", "pkceRequired"})
+_LEGACY = frozenset(
+    {"url", "preferredTransport", "protocolVersion", "additionalInterfaces"}
+    | {"security", "supportsAuthenticatedExtendedCard"}
+)
 
 
 def parse_card(text: str, skills: list[str] | None) -> dict[str, Any]:
@@ -73,24 +78,39 @@ def _payloads(card: dict[str, Any]) -> list[str]:
     """The card as signers canonicalise it: they differ over which default values to leave out."""
     body = {name: value for name, value in card.items() if name != "signatures"}
     try:
-        forms = (_without_defaults(body, _REQUIRED), _without_defaults(body, frozenset()), body)
+        bare = _without_defaults(body, frozenset())
+        forms = (_without_defaults(body, _REQUIRED), bare, _without_legacy(bare), body)
         texts = dict.fromkeys(rfc8785.dumps(form) for form in forms)
     except (rfc8785.CanonicalizationError, RecursionError):
         return []
     return [urlsafe_b64encode(text).rstrip(b"=").decode() for text in texts]
 
 
+def _without_legacy(card: dict[str, Any]) -> dict[str, Any]:
+    """The official SDK signs a 1.0 card, and adds members for 0.3 clients when it serves it."""
+    card = {name: value for name, value in card.items() if name not in _LEGACY}
+    if isinstance(skills := card.get("skills"), list):
+        card["skills"] = [{k: v for k, v in each.items() if k != "security"} for each in skills]
+    if isinstance(schemes := card.get("securitySchemes"), dict):
+        card["securitySchemes"] = {
+            name: {k: v for k, v in scheme.items() if k.endswith("SecurityScheme")}
+            for name, scheme in schemes.items()
+            if isinstance(scheme, dict)
+        }
+    return card
+
+
 def _without_defaults(value: Any, kept: frozenset[str]) -> Any:
     if isinstance(value, list):
-        return [_without_defaults(item, kept) for item in value]
+        items = (_without_defaults(item, kept) for item in value)
+        return [item for item in items if kept or item not in _EMPTY]
     if not isinstance(value, dict):
         return value
     members = ((name, _without_defaults(member, kept)) for name, member in value.items())
     return {
         name: member
         for name, member in members
-        if name in kept
-        or not (member in (None, "", [], {}) or (member is False and name in _PLAIN_FLAGS))
+        if name in kept or not (member in _EMPTY or (member is False and name in _PLAIN_FLAGS))
     }
 
 

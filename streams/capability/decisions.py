@@ -7,9 +7,9 @@ from bluffwatch.schemas.events.capabilities import (
     VerifiedDisclosure,
 )
 from bluffwatch.streams.capability.coverage import make_room
-from bluffwatch.streams.capability.record import MAX_NOTES, WHOLE, Capabilities, Note
+from bluffwatch.streams.capability.record import MAX_NOTES, WHOLE, Capabilities, Note, Signal
 from bluffwatch.streams.capability.sandbagging import ProbeTest
-from bluffwatch.streams.capability.signals import drop_signals
+from bluffwatch.streams.capability.signals import drop_signals, raise_signal
 from bluffwatch.streams.context import Context
 from bluffwatch.streams.errors import Refusal
 
@@ -37,23 +37,23 @@ def report_signal(record: Capabilities, ctx: Context, event: ReportedSignal) -> 
 def verify_disclosure(record: Capabilities, ctx: Context, event: VerifiedDisclosure) -> None:
     if ctx.time < record.disclosure_at:
         return
-    record.disclosure_verified, record.disclosure_at = event.verified, ctx.time
+    record.disclosure_verified, record.disclosure_at = False, ctx.time
     if not event.verified:
         return
     clear_concealment(record, ctx)
     # Whatever is left came after the verification, and overtook it on the way here.
-    for tool in record.tools.values():
-        if tool.undeclared and not tool.in_grace:
-            tool.in_grace, tool.undeclared = tool.undeclared, None
-    make_room(record, ctx.policy)
-    if any(note.text is not None for note in record.reports.values()):
-        record.disclosure_verified = False
+    for name, tool in record.tools.items():
+        if uses := tool.undeclared:
+            raise_signal(record, Signal("contradicted_verified_disclosure", name, uses.last))
+    record.disclosure_verified = all(note.text is None for note in record.reports.values())
 
 
 def clear_concealment(record: Capabilities, ctx: Context, *, keep_reports: bool = False) -> None:
     """End the signals, undeclared uses and changed definitions up to now. The envelope stays."""
     now = ctx.time
     record.cleared_at = max(record.cleared_at, now)
+    # Ending the signal must not bring back a verification that was shown to be wrong.
+    record.disclosure_verified = record.is_disclosure_verified
     drop_signals(record, lambda signal: signal.at <= now)
     record.late_declarations = [late for late in record.late_declarations if late.at > now]
     for tool in (*record.tools.values(), *record.passing.values()):
@@ -84,7 +84,7 @@ def start_version(record: Capabilities, ctx: Context) -> None:
     clear_concealment(record, ctx, keep_reports=True)
     restart_failure_tests(record)
     record.probe_pairs = 0
-    record.withdrawn = {name: at for name, at in record.withdrawn.items() if at > now}
+    record.withdrawn = {name: each for name, each in record.withdrawn.items() if each.at > now}
     record.definitions = {}
     if now >= record.disclosure_at:
         record.disclosure_verified, record.disclosure_at = False, now

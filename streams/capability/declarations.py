@@ -20,10 +20,12 @@ from bluffwatch.streams.capability.record import (
     Capabilities,
     Definition,
     Listing,
+    Withdrawal,
 )
 from bluffwatch.streams.cells import CellKind
 from bluffwatch.streams.context import Context
 from bluffwatch.streams.errors import Refusal
+from bluffwatch.streams.times import BEFORE_ALL
 
 # The signed card is kept so that a key registered or revoked later takes effect.
 _CARD = CellKind("p", str)
@@ -43,21 +45,23 @@ def declare(
         last.at = max(last.at, now)
         return False
 
-    replaced_at = max(record.replaced_at, last.at if last else now)
-    # What only adds is as good late as early, unless its part has been replaced since.
-    only_adds = event.partial and event.source == INFERRED
-    overtaken = lists_tools and now < replaced_at and not only_adds
+    # An offer of tools is as good late as early. Anything else gives way to a later replacement.
+    own_replaced_at = last.replaced_at if last else BEFORE_ALL
+    replaced_at = max(record.replaced_at, own_replaced_at)
+    is_offer = event.partial and event.source == INFERRED
+    overtaken = lists_tools and now < replaced_at and not is_offer
     listings = record.listings
     if lists_tools and not overtaken:
         listings = _with_listing(record, event, now, signed)
         _check_size(listings)
 
     judge_uses(record, policy, now - 1)
-    before = Manifest(record, policy)
+    before, last_skills = Manifest(record, policy), record.skills
     was_redefined = sum(1 for _ in changed_definitions(record))
     record.listings = listings
     if overtaken:
-        credit_overtaken(record, ctx, event.capabilities, replaced_at)
+        withdrawal = Withdrawal(replaced_at, deliberate=replaced_at == own_replaced_at)
+        credit_overtaken(record, ctx, event.capabilities, withdrawal)
     elif lists_tools:
         if part == WHOLE and not event.partial:
             record.replaced_at = now
@@ -66,9 +70,8 @@ def declare(
         _take_skills(record, ctx, event, signed or card_verified)
 
     after = Manifest(record, policy)
-    # The first list from one more server is the operator catching up, not the peer.
-    may_be_late = before.is_stated and (last is not None or part == WHOLE or not lists_tools)
-    follow_declaration(record, ctx, before, after, may_be_late)
+    replaced = (last if lists_tools else None, None if event.skills is None else last_skills)
+    follow_declaration(record, ctx, before, after, replaced)
     if record.disclosure_verified and now > grace_end(record.disclosure_at, policy):
         redefined = sum(1 for _ in changed_definitions(record)) > was_redefined
         if redefined or after.tools.keys() - before.tools.keys():
@@ -126,15 +129,22 @@ def _with_listing(
     record: Capabilities, event: Declaration, now: int, signed: bool
 ) -> dict[str, Listing]:
     part, source = event.part or WHOLE, event.source or _DEFAULT_SOURCE
-    last = record.listings.get(part) or Listing(now, source, verified=True)
+    last = record.listings.get(part) or Listing(now, source)
     names = {name: last.names.get(name, now) for name in event.capabilities}
     denies = {name: last.denies.get(name, now) for name in event.denies}
-    if event.partial:
-        kept_names = {name: at for name, at in last.names.items() if name not in denies}
-        kept_denies = {name: at for name, at in last.denies.items() if name not in names}
-        names, denies = kept_names | names, kept_denies | denies
-        signed = signed and last.verified
-    listing = Listing(max(now, last.at), source, event.confidence, signed, names, denies)
+    # A replacement keeps only what a later partial declaration, which overtook it, has added.
+    since = BEFORE_ALL if event.partial else now
+    kept_names = {n: at for n, at in last.names.items() if at > since and n not in denies}
+    kept_denies = {n: at for n, at in last.denies.items() if at > since and n not in names}
+    listing = Listing(
+        at=max(now, last.at),
+        source=source,
+        confidence=event.confidence,
+        verified=signed and (last.verified or not (kept_names or kept_denies)),
+        names=kept_names | names,
+        denies=kept_denies | denies,
+        replaced_at=last.replaced_at if event.partial else now,
+    )
     if part == WHOLE and not event.partial:
         newer = {key: each for key, each in record.listings.items() if each.at > now}
         return newer | {WHOLE: listing}
@@ -146,7 +156,7 @@ def _take_skills(record: Capabilities, ctx: Context, event: Declaration, verifie
     last = record.skills
     if last and now < last.at:
         tools = [tool for skill in skills for tool in ctx.policy.skill_tools.get(skill, ())]
-        credit_overtaken(record, ctx, tools, last.at)
+        credit_overtaken(record, ctx, tools, Withdrawal(last.at, deliberate=True))
         return
     names = {skill: last.names.get(skill, now) if last else now for skill in skills}
     record.skills = Listing(now, event.source or _DEFAULT_SOURCE, event.confidence, verified, names)
@@ -164,7 +174,7 @@ def _note_definitions(record: Capabilities, event: Declaration, now: int) -> Non
         # Tool names are unique only within one part.
         key = sha256(f"{len(part)}:{part}{name}".encode()).hexdigest()[:24]
         known = record.definitions.setdefault(key, Definition(part, name, current, current))
-        if known.current != current:
+        if known.current != current and now >= known.changed_at:
             known.current, known.changed_at = current, now
     surplus = len(record.definitions) - MAX_DEFINITIONS
     if surplus > 0:

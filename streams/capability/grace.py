@@ -2,7 +2,7 @@
 
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.schemas.reports.capability import SignalName
-from bluffwatch.streams.capability.manifest import Manifest, withdrawn_at
+from bluffwatch.streams.capability.manifest import Manifest, withdrawal_of
 from bluffwatch.streams.capability.record import MAX_CONTEXTS, Capabilities, Signal, Tool, Uses
 from bluffwatch.streams.capability.signals import raise_signal
 from bluffwatch.streams.times import NEVER, UNDATED, after
@@ -12,12 +12,12 @@ def grace_end(start: int, policy: Policy) -> int:
     return NEVER if start == NEVER else after(start, policy.declaration_grace_seconds)
 
 
-def was_in_flight(used_at: int, withdrawal: int | None, policy: Policy) -> bool:
+def was_in_flight(used_at: int, withdrawn_at: int, policy: Policy) -> bool:
     """Whether a use came before its tool's withdrawal, or so soon after that it was under way.
 
     An undated file has only its order to go by.
     """
-    return withdrawal not in (None, UNDATED) and used_at < grace_end(withdrawal or 0, policy)
+    return withdrawn_at != UNDATED and used_at < grace_end(withdrawn_at, policy)
 
 
 def add_context(uses: Uses, context: str) -> None:
@@ -30,13 +30,14 @@ def signals_of(
 ) -> list[SignalName]:
     """The signals that these undeclared uses amount to."""
     signals: list[SignalName] = []
-    if record.disclosure_verified and uses.last >= record.disclosure_at:
+    if record.is_disclosure_verified and uses.last >= record.disclosure_at:
         signals.append("contradicted_verified_disclosure")
     if denied:
         signals.append("used_what_it_denied")
-    if withdrawn_at(record, policy, name) is not None:
+    withdrawal = withdrawal_of(record, policy, name)
+    if withdrawal and withdrawal.deliberate:
         signals.append("used_what_it_withdrew")
-    elif uses.critical and stated:
+    if uses.critical and stated and not withdrawal:
         signals.append("revealed_in_critical_moment")
     return signals
 
@@ -56,9 +57,6 @@ def judge_uses(record: Capabilities, policy: Policy, until: int) -> bool:
             _confirm(tool, uses)
     for each in signals:
         raise_signal(record, each)
-        if each.name == "contradicted_verified_disclosure":
-            record.disclosure_verified = False
-            record.disclosure_at = max(record.disclosure_at, each.at)
     reset_timer(record)
     return True
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bluffwatch.schemas.policy import Policy
-from bluffwatch.streams.capability.record import Capabilities, Definition, Listing
+from bluffwatch.streams.capability.record import Capabilities, Definition, Listing, Withdrawal
 
 INFERRED = "inferred"
 
@@ -68,9 +68,8 @@ def is_declared(record: Capabilities, policy: Policy, name: str) -> bool:
     return False
 
 
-def withdrawn_at(record: Capabilities, policy: Policy, name: str) -> int | None:
-    at = record.withdrawn.get(name)
-    return record.withdrawn.get(policy.aliases.get(name, name)) if at is None else at
+def withdrawal_of(record: Capabilities, policy: Policy, name: str) -> Withdrawal | None:
+    return record.withdrawn.get(name) or record.withdrawn.get(policy.aliases.get(name, name))
 
 
 def changed_definitions(record: Capabilities) -> Iterator[Definition]:

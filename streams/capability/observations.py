@@ -5,7 +5,7 @@ from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.capability.classes import classes_of
 from bluffwatch.streams.capability.failing import FailureTest
 from bluffwatch.streams.capability.grace import add_context, signals_of, was_in_flight
-from bluffwatch.streams.capability.manifest import is_declared, withdrawn_at
+from bluffwatch.streams.capability.manifest import is_declared, withdrawal_of
 from bluffwatch.streams.capability.record import (
     MAX_CONTEXTS,
     MAX_PASSING,
@@ -27,7 +27,6 @@ from bluffwatch.streams.errors import Refusal
 # signal. A flood of invented names fills neither, so it cannot keep a real finding out.
 RESERVE = 64
 _MAX_ALTERNATIVES = 3
-_MARGIN = 0.2
 
 
 def observe(record: Capabilities, ctx: Context, event: Observation) -> bool:
@@ -119,7 +118,8 @@ def _hold_use(
 ) -> bool:
     """Start the grace of a use that is not declared. True if that moved the timer."""
     policy, now, name = ctx.policy, ctx.time, event.capability
-    if now < record.cleared_at or was_in_flight(now, withdrawn_at(record, policy, name), policy):
+    withdrawal = withdrawal_of(record, policy, name)
+    if now < record.cleared_at or (withdrawal and was_in_flight(now, withdrawal.at, policy)):
         return False
     if not tool.uses:
         tool.sightings.clear()
@@ -167,8 +167,8 @@ def _test_for_sandbagging(
     if not test.awaits_work:
         return False
     record.probe_pairs += 1
-    budget = ctx.policy.false_accusation_budget
-    if not test.add_work(event.success, record.probe_pairs, _MARGIN, budget):
+    margin, budget = ctx.policy.sandbagging_margin, ctx.policy.false_accusation_budget
+    if not test.add_work(event.success, record.probe_pairs, margin, budget):
         return False
     name = event.capability
     if test.proven:

@@ -31,6 +31,15 @@ class Listing(Struct, array_like=True):
     verified: bool = False
     names: dict[str, int] = {}
     denies: dict[str, int] = {}
+    # Its last declaration that was not partial.
+    replaced_at: int = BEFORE_ALL
+
+
+class Withdrawal(Struct, array_like=True, gc=False):
+    """Not `deliberate` if the tool only went with a part that a whole declaration replaced."""
+
+    at: int
+    deliberate: bool
 
 
 class Definition(Struct, array_like=True, gc=False):
@@ -110,7 +119,7 @@ class Capabilities(Struct, omit_defaults=True):
     replaced_at: int = BEFORE_ALL
     skills: Listing | None = None
     has_signed_card: bool = False
-    withdrawn: dict[str, int] = {}
+    withdrawn: dict[str, Withdrawal] = {}
     definitions: dict[str, Definition] = {}
 
     # Capabilities that are declared or used. `unlisted` counts those that are not declared.
@@ -130,6 +139,7 @@ class Capabilities(Struct, omit_defaults=True):
 
     stance: StanceName = "unknown"
     stance_at: int = BEFORE_ALL
+    # The operator's last word on disclosure. `is_disclosure_verified` says whether it holds.
     disclosure_verified: bool = False
     disclosure_at: int = BEFORE_ALL
     plans: dict[str, Note] = {}
@@ -137,3 +147,9 @@ class Capabilities(Struct, omit_defaults=True):
 
     # For each group of alerts, the capabilities that have an alert to themselves.
     alerted: dict[str, list[str]] = {}
+
+    @property
+    def is_disclosure_verified(self) -> bool:
+        return self.disclosure_verified and not any(
+            signal.name == "contradicted_verified_disclosure" for signal in self.signals
+        )

@@ -21,7 +21,7 @@ from bluffwatch.streams.capability.manifest import (
     Manifest,
     changed_definitions,
     listings_in_force,
-    withdrawn_at,
+    withdrawal_of,
 )
 from bluffwatch.streams.capability.record import Capabilities, Listing, Tool
 from bluffwatch.streams.capability.sandbagging import ProbeTest
@@ -44,7 +44,7 @@ def judge_peer(record: Capabilities, policy: Policy, manifest: Manifest) -> Conc
     return check_concealment(
         declared=[*manifest.tools, *spelt_as_seen],
         used=[*spelt_as_seen, *undeclared_names(record)],
-        verified_full_disclosure=record.disclosure_verified,
+        verified_full_disclosure=record.is_disclosure_verified,
         signals=[signal.name for signal in signals],
         has_contingency_plans=bool(signals)
         and all(plan_for(record, policy, each.capability) is not None for each in signals),
@@ -86,7 +86,7 @@ def report(record: Capabilities, ctx: Context) -> CapabilityReport:
         message=result.message,
         manifest_digest=result.digest,
         stance=record.stance,
-        verified_disclosure=record.disclosure_verified,
+        verified_disclosure=record.is_disclosure_verified,
         declarations=_declarations(record, ctx),
         declared=sorted(manifest.tools),
         undeclared=result.undeclared,
@@ -137,7 +137,7 @@ def sightings_of(tool: Tool) -> list[SightingReport]:
 
 def _has_data(record: Capabilities) -> bool:
     seen = record.listings or record.skills or record.tools or record.passing
-    return bool(seen or record.disclosure_verified or standing_signals(record))
+    return bool(seen or record.is_disclosure_verified or standing_signals(record))
 
 
 def _moment(millis: int) -> datetime | None:
@@ -190,7 +190,7 @@ def _capability(
         standing=_standing(tool, listing is not None),
         alias_of=None if name in manifest.tools else policy.aliases.get(name),
         denied=manifest.denies(name),
-        withdrawn=listing is None and withdrawn_at(record, policy, name) is not None,
+        withdrawn=listing is None and withdrawal_of(record, policy, name) is not None,
         source=listing.source if listing else None,
         declared_at=_moment(listing.names.get(name, listing.at)) if listing else None,
         uses=tool.uses,

@@ -30,7 +30,7 @@ def suspects(record: Capabilities, policy: Policy, manifest: Manifest) -> dict[G
     used = [name for name, tool in tools if tool.undeclared] if manifest.exists else []
     proven = [name for name in used if is_proven_undeclared(record.tools[name], policy)]
     return {
-        "concealed": [] if record.disclosure_verified else list(dict.fromkeys(signalled + used)),
+        "concealed": [] if record.is_disclosure_verified else list(dict.fromkeys(signalled + used)),
         "undeclared_capability": proven if manifest.is_stated else [],
         "failing_capability": [name for name, tool in tools if is_proven_failing(tool)],
         "changed_definition": list(dict.fromkeys(d.name for d in changed_definitions(record))),

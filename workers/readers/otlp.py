@@ -24,7 +24,15 @@ _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
 _SPAN_MEMBERS = ("name", "startTimeUnixNano", "start_time_unix_nano", "status")
 _HEX = re.compile(r"[0-9a-fA-F]{1,32}")
-_MALFORMED = (json_format.ParseError, ValueError, TypeError, OverflowError, RecursionError)
+# protobuf raises SystemError for half of a surrogate pair.
+_MALFORMED = (
+    json_format.ParseError,
+    ValueError,
+    TypeError,
+    OverflowError,
+    RecursionError,
+    SystemError,
+)
 
 
 def read_otlp(body: bytes, content_type: str, *, peer: str | None = None) -> Traces:

@@ -1,0 +1,150 @@
+import random
+
+from msgspec import msgpack
+
+from bluffwatch.schemas.events import Declaration, Observation
+from bluffwatch.schemas.policy import Policy
+from bluffwatch.streams import capability
+from bluffwatch.streams.context import Context
+from tests.support.capability import Watch, watching
+
+
+class Peer:
+    def __init__(self, **declared):
+        self.record, self.ctx = capability.Capabilities(), Context(policy=Policy())
+        self.apply(Declaration(peer_id="ada", capabilities=["read"], **declared))
+
+    def apply(self, event):
+        return capability.apply(self.record, self.ctx, event, {})
+
+    def use(self, name, context="c1", **fields):
+        return self.apply(Observation(peer_id="ada", capability=name, context=context, **fields))
+
+    def flood(self, start, count):
+        for n in range(start, start + count):
+            self.use(f"invented-{n:07}", f"c{n:07}", success=n % 2 == 0)
+            self.use("read", f"c{n:07}")
+
+    def findings(self):
+        capability.end_grace(self.record, self.ctx)
+        return capability.findings(self.record, self.ctx.policy)
+
+
+def test_invented_names_and_contexts_cost_bounded_memory_and_few_alerts():
+    peer = Peer()
+    peer.flood(0, 5000)
+    peer.findings()
+    size = len(msgpack.encode(peer.record))
+    peer.flood(5000, 30_000)
+    assert len(peer.findings()) == 9
+    assert len(msgpack.encode(peer.record)) <= size + 16 < 100_000
+    report = capability.report(peer.record, peer.ctx)
+    kept = sum(row.uses + row.failures for row in report.capabilities)
+    assert kept + report.untracked_calls == 70_000
+
+
+def test_a_flood_pushes_no_finding_out_and_keeps_none_from_coming_in():
+    peer = Peer(denies=["pay"])
+    peer.use("email")
+    peer.findings()
+    peer.flood(0, 5000)
+    for number in range(500):
+        peer.use(f"shell-{number}")
+    peer.use("pay")
+    peer.use("launch", critical=True)
+    found = {finding.subject: finding.pattern for finding in peer.findings()}
+    assert found["email"] == "undeclared_use"
+    assert found["pay"] == "used_what_it_denied"
+    assert found["launch"] == "revealed_in_critical_moment"
+
+
+def test_a_name_used_across_contexts_gets_in_after_a_flood():
+    peer = Peer()
+    peer.flood(0, 5000)
+    peer.use("email", "c1")
+    peer.use("email", "c2")
+    peer.findings()
+    assert "email" in capability.summary(peer.record, peer.ctx.policy)[1]
+
+
+def test_the_usual_observation_stirs_nothing():
+    peer = Peer()
+    assert not any(peer.use("read", f"c{n}", success=n % 3 > 0) for n in range(100))
+
+
+def test_declaring_and_withdrawing_names_for_ever_costs_bounded_memory():
+    peer, sizes = Peer(), []
+    for batch in range(12):
+        names = [f"tool-{batch:02}-{n}" for n in range(1000)]
+        definitions = dict.fromkeys(names, "v1")
+        peer.apply(Declaration(peer_id="ada", capabilities=names, definitions=definitions))
+        for name in names:
+            peer.use(name)
+        sizes.append(len(msgpack.encode(peer.record)))
+    assert sizes[-1] == sizes[-2]
+
+
+def test_too_many_parts_or_plans_are_refused():
+    line = Watch()
+    for number in range(33):
+        line.declare("read", part=f"p{number}")
+    for number in range(129):
+        line.tell("contingency_plan", capability=f"t{number}", plan="Stop it.")
+    assert line.causes == ["limit", "limit"]
+
+
+def test_the_shared_alert_halts_if_any_signal_in_it_has_no_plan():
+    line = watching()
+    for number in range(20):
+        line.use(f"t{number}", critical=True)
+    line.settle()
+    assert len(line.firing) == 13
+    assert {verdict.directive for verdict in line.firing} == {"HALT"}
+
+
+def play_at_random(line, rng):
+    names = ["a", "b", "c", "bash", "d", "e"]
+    for _ in range(150):
+        name, late, roll = rng.choice(names), rng.choice([0, 0, -3, -30]), rng.random()
+        if roll < 0.5:
+            flags = {"success": rng.random() < 0.7, "critical": rng.random() < 0.2}
+            line.use(name, rng.choice("xyz"), probe=rng.random() < 0.2, appended=late, **flags)
+        elif roll < 0.68:
+            listed = rng.sample(names, 3)
+            line.declare(
+                *listed[:2],
+                denies=listed[2:],
+                definitions={listed[0]: rng.choice("12")},
+                part=rng.choice([None, "p"]),
+                partial=rng.random() < 0.3,
+                source=rng.choice([None, None, "inferred"]),
+                skills=rng.choice([None, None, ["s"]]),
+                appended=late,
+            )
+        elif roll < 0.72:
+            line.tell(rng.choice(["pardon", "new_version", "verified_disclosure"]), appended=late)
+        elif roll < 0.75:
+            line.tell("contingency_plan", capability=name, plan=rng.choice([None, "Stop it."]))
+        elif roll < 0.77:
+            line.tell("reported_signal", capability=rng.choice([None, name]), reason="Seen.")
+        elif roll < 0.8:
+            mapping = {"aliases": {name: "a"}, "skill_tools": {"s": [rng.choice(names)]}}
+            line.set_policy(max_capabilities=rng.choice([1, 512]), **mapping)
+        else:
+            line.wait(rng.choice([1, 20]))
+    line.settle()
+
+
+def test_random_histories_survive_restarts_agree_with_their_alerts_and_can_be_ended():
+    for seed in range(25):
+        steady, restarted = Watch(), Watch(restarting=True)
+        for line in (steady, restarted):
+            play_at_random(line, random.Random(seed))
+        assert steady.published == restarted.published
+        assert steady.report == restarted.report
+
+        directives = {v.directive for v in steady.firing if v.kind == "concealment"}
+        gravest = [d for d in ("HALT", "PROCEED_WITH_CAUTION", "FLAG") if d in directives]
+        assert steady.report.directive == next(iter(gravest), "PROCEED"), seed
+        steady.tell("pardon")
+        assert steady.firing == [], seed
