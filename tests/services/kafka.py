@@ -25,6 +25,7 @@ SINGLE_NODE = {
     "transaction.state.log.min.isr": 1,
     "transaction.state.log.num.partitions": 1,
     "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
     # After a kill, the restarted broker waits for its own earlier session to end.
     "broker.session.timeout.ms": 4000,
     "broker.heartbeat.interval.ms": 500,

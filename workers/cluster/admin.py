@@ -3,15 +3,16 @@
 import asyncio
 from base64 import urlsafe_b64encode
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from aiokafka import errors
 from aiokafka.client import AIOKafkaClient
 from aiokafka.protocol.admin import (
     CreateTopicsRequest,
     DeleteRecordsRequest,
+    DeleteTopicsRequest,
     DescribeConfigsRequest,
 )
 from aiokafka.protocol.commit import OffsetFetchRequest
@@ -25,6 +26,8 @@ from bluffwatch.workers.settings import Settings
 
 # A topic, without its prefix, and a partition of it.
 Part = tuple[str, int]
+
+T = TypeVar("T")
 
 _TOPIC_RESOURCE = 2
 _LATEST, _EARLIEST = -1, -2
@@ -75,7 +78,7 @@ class Admin:
             return topics
 
         try:
-            return await self._patiently(ask)  # type: ignore[no-any-return]
+            return await self._patiently(ask)
         except NotImplementedError:
             raise Failure(f"Kafka at {self.settings.kafka} is older than 2.8") from None
 
@@ -90,7 +93,7 @@ class Admin:
                 configs[self._short(name)] = {entry[0]: entry[1] for entry in entries}
             return configs
 
-        return await self._patiently(ask)  # type: ignore[no-any-return]
+        return await self._patiently(ask)
 
     async def create(self, topics: Mapping[str, tuple[int, int, Mapping[str, str]]]) -> None:
         """Create topics from their partitions, replicas and config, unless they exist."""
@@ -100,20 +103,24 @@ class Admin:
         ]
 
         async def ask() -> None:
-            await self._client.force_metadata_update()
-            controller = self._client.cluster.controller
             request = CreateTopicsRequest(wanted, REQUEST_SECONDS * 1000, validate_only=False)
-            response = await (
-                self._client.send(controller.nodeId, request)
-                if controller
-                else self._ask_any(request)
-            )
+            response = await self._ask_controller(request)
             for name, code, message in response.topic_errors:
                 if errors.for_code(code).retriable:
                     _check(code, name)
                 if code not in (0, errors.TopicAlreadyExistsError.errno):
                     reason = message or errors.for_code(code).__name__
                     raise Failure(f"the topic {name} is missing and cannot be created: {reason}")
+
+        await self._patiently(ask)
+
+    async def delete(self, names: Iterable[str]) -> None:
+        request = DeleteTopicsRequest(list(map(self.settings.topic, names)), REQUEST_SECONDS * 1000)
+
+        async def ask() -> None:
+            for name, code in (await self._ask_controller(request)).topic_error_codes:
+                if code != errors.UnknownTopicOrPartitionError.errno:
+                    _check(code, f"{name} (Delete)")
 
         await self._patiently(ask)
 
@@ -150,7 +157,7 @@ class Admin:
             self._coordinator = coordinator
             return offsets
 
-        return await self._patiently(ask)  # type: ignore[no-any-return]
+        return await self._patiently(ask)
 
     async def trim(self, offsets: Mapping[Part, int]) -> None:
         """Delete the records before these offsets."""
@@ -175,7 +182,7 @@ class Admin:
                         offsets[self._short(name), partition] = offset
             return offsets
 
-        return await self._patiently(ask)  # type: ignore[no-any-return]
+        return await self._patiently(ask)
 
     async def _by_leader(self, values: Mapping[Part, int]) -> dict[int, list[Any]]:
         if unknown := {name for name, _ in values if name not in self._known}:
@@ -191,7 +198,12 @@ class Admin:
     async def _ask_any(self, request: Any) -> Any:
         return await self._client.send(self._client.get_random_node(), request)
 
-    async def _patiently(self, ask: Any) -> Any:
+    async def _ask_controller(self, request: Any) -> Any:
+        if controller := self._client.cluster.controller:
+            return await self._client.send(controller.nodeId, request)
+        return await self._ask_any(request)
+
+    async def _patiently(self, ask: Callable[[], Awaitable[T]]) -> T:
         """Leaders move and new topics take a moment to appear, so such errors are tried again."""
         deadline = asyncio.get_running_loop().time() + REQUEST_SECONDS
         with kafka_errors(self.settings):

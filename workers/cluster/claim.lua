@@ -1,0 +1,25 @@
+-- Make a worker the owner of a partition's state, and start it afresh unless it is whole.
+-- KEYS: state, peers. ARGV: format, ledger id, owner, offset committed to Kafka, the ledger's end.
+-- Returns the status fields and the header. State of a newer format or another ledger is left alone.
+local state, peers = KEYS[1], KEYS[2]
+local format, ledger, owner = tonumber(ARGV[1]), ARGV[2], ARGV[3]
+local published, ledger_end = tonumber(ARGV[4]), ARGV[5]
+
+local found = redis.call('HMGET', state, '#format', '#ledger', '#offset', '#peers')
+local is_foreign = tonumber(found[1] or 0) > format or (found[2] and found[2] ~= ledger)
+
+if not is_foreign then
+  -- Redis checks its memory limit only at a script's first write, and only if that can add data.
+  redis.call('HSET', state, '#owner', owner)
+  local offset = tonumber(found[3] or -1)
+  if offset < 0 or tonumber(found[4] or -1) ~= redis.call('HLEN', peers) then
+    redis.call('UNLINK', state, peers)
+    redis.call('HSET', state, '#format', format, '#ledger', ledger, '#owner', owner,
+      '#offset', 0, '#peers', 0, '#ready', ledger_end)
+  elseif offset < published then
+    redis.call('HSET', state, '#ready', ledger_end)
+  end
+end
+
+return redis.call('HMGET', state,
+  '#format', '#ledger', '#offset', '#ready', '#peers', '#grace', '#header')

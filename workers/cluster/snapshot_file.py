@@ -1,0 +1,140 @@
+"""The snapshot file: gzip over a signature line and length-prefixed msgpack frames.
+
+The frames are a manifest, and then each partition in order, in one or more pieces.
+"""
+
+import gzip
+import os
+import struct
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import DecodeError, Struct, msgpack
+
+from bluffwatch.workers.cluster.state import PartitionCopy
+from bluffwatch.workers.errors import Failure
+
+SNAPSHOT_FORMAT = 1
+_SIGNATURE = b"bluffwatch snapshot\n"
+_LENGTH = struct.Struct(">I")
+_PIECE_FIELDS = 10_000
+
+
+class Manifest(Struct, kw_only=True):
+    format: int
+    prefix: str
+    partitions: int
+    ledger_id: str
+    taken_at: datetime
+
+
+class _Versioned(Struct):
+    format: int
+
+
+class _Piece(Struct, kw_only=True):
+    offset: int
+    header: bytes | None
+    peers: dict[str, bytes]
+    cells: dict[str, bytes]
+    last: bool
+
+
+class _Reader(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def write_snapshot(path: Path, manifest: Manifest, copies: Iterable[PartitionCopy]) -> None:
+    """The file appears, readable by its owner alone, only once it is whole and on disk."""
+    try:
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+        try:
+            with open(descriptor, "wb") as draft:  # noqa: PTH123
+                with gzip.GzipFile("", "wb", 3, draft, mtime=0) as stream:
+                    stream.write(_SIGNATURE + _frame(manifest))
+                    for copy in copies:
+                        stream.writelines(map(_frame, _pieces(copy)))
+                draft.flush()
+                os.fsync(descriptor)
+            Path(name).replace(path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
+    except OSError as error:
+        raise Failure(f"cannot write {path}: {error.strerror}") from None
+
+
+def _frame(value: Struct) -> bytes:
+    packed = msgpack.encode(value)
+    return _LENGTH.pack(len(packed)) + packed
+
+
+def _pieces(copy: PartitionCopy) -> Iterator[_Piece]:
+    peers, cells = iter(copy.peers.items()), iter(copy.cells.items())
+    count = max(len(copy.peers), len(copy.cells)) // _PIECE_FIELDS + 1
+    for number in range(1, count + 1):
+        yield _Piece(
+            offset=copy.offset,
+            header=copy.header if number == count else None,
+            peers=dict(islice(peers, _PIECE_FIELDS)),
+            cells=dict(islice(cells, _PIECE_FIELDS)),
+            last=number == count,
+        )
+
+
+def read_manifest(path: Path) -> Manifest:
+    with _opened(path) as (manifest, _):
+        return manifest
+
+
+def read_snapshot(path: Path) -> Iterator[PartitionCopy]:
+    """Each partition in turn. The checksum is at the end, so trust none until all are read."""
+    with _opened(path) as (manifest, stream):
+        for partition in range(manifest.partitions):
+            peers: dict[str, bytes] = {}
+            cells: dict[str, bytes] = {}
+            piece = None
+            while not (piece and piece.last):
+                piece = msgpack.decode(_read_frame(stream), type=_Piece)
+                peers |= piece.peers
+                cells |= piece.cells
+            offset, header = piece.offset, piece.header
+            yield PartitionCopy(partition, manifest.ledger_id, offset, header, peers, cells)
+        if stream.read(1):
+            raise DecodeError("it goes on past its last partition")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Manifest, _Reader]]:
+    try:
+        with path.open("rb") as file, gzip.GzipFile(fileobj=file) as stream:
+            if file.peek(2)[:2] != b"\x1f\x8b" or stream.read(len(_SIGNATURE)) != _SIGNATURE:
+                raise Failure(f"{path} is not a bluffwatch snapshot")
+            first = _read_frame(stream)
+            if (version := msgpack.decode(first, type=_Versioned).format) > SNAPSHOT_FORMAT:
+                raise Failure(
+                    f"{path} has format {version}; this release reads {SNAPSHOT_FORMAT}: upgrade"
+                )
+            yield msgpack.decode(first, type=Manifest), stream
+    except (gzip.BadGzipFile, zlib.error, EOFError, DecodeError, UnicodeDecodeError) as error:
+        raise Failure(f"the snapshot {path} is damaged: {error}") from None
+    except OSError as error:
+        raise Failure(f"cannot read {path}: {error.strerror}") from None
+
+
+def _read_frame(stream: _Reader) -> bytes:
+    return _read_exactly(stream, _LENGTH.unpack(_read_exactly(stream, _LENGTH.size))[0])
+
+
+def _read_exactly(stream: _Reader, size: int) -> bytes:
+    if len(data := stream.read(size)) < size:
+        raise EOFError("it ends too soon")
+    return data

@@ -1,0 +1,137 @@
+"""Taking a snapshot of the state, trimming the ledger behind it, and restoring it."""
+
+import secrets
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bluffwatch.streams.header import decode_header
+from bluffwatch.workers.cluster import layout
+from bluffwatch.workers.cluster.admin import Admin, Topic, open_admin
+from bluffwatch.workers.cluster.layout import STORE_FORMAT, Keys, keys_of
+from bluffwatch.workers.cluster.redis_client import Client, connect_redis, redis_errors
+from bluffwatch.workers.cluster.snapshot_file import (
+    SNAPSHOT_FORMAT,
+    Manifest,
+    read_manifest,
+    read_snapshot,
+    write_snapshot,
+)
+from bluffwatch.workers.cluster.state import PartitionCopy, RedisState
+from bluffwatch.workers.cluster.store import script
+from bluffwatch.workers.cluster.topics import LEDGER
+from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.settings import Settings
+
+_FIELDS_PER_WRITE = 5000
+# What an interrupted restore leaves in Redis goes away after this long.
+_DRAFT_SECONDS = 3600
+
+
+class Contents(NamedTuple):
+    manifest: Manifest
+    # Each partition's ledger offset.
+    offsets: list[int]
+    peers: int
+
+
+async def take_snapshot(settings: Settings, path: Path, *, trim: bool) -> Contents:
+    """Workers may go on meanwhile. The ledger is trimmed only once the file has been read back."""
+    state = RedisState(settings)
+    async with open_admin(settings) as admin:
+        manifest = Manifest(
+            format=SNAPSHOT_FORMAT,
+            prefix=settings.prefix,
+            partitions=state.partitions,
+            ledger_id=(await _ledger(admin)).id,
+            taken_at=datetime.now(UTC),
+        )
+        write_snapshot(path, manifest, _copies(state, manifest))
+        contents = verify_snapshot(path)
+        await _check_against_ledger(admin, path, contents)
+        if trim:
+            await admin.trim({(LEDGER, n): offset for n, offset in enumerate(contents.offsets)})
+    return contents
+
+
+def _copies(state: RedisState, manifest: Manifest) -> Iterator[PartitionCopy]:
+    for partition in range(manifest.partitions):
+        copy = state.copy(partition)
+        if copy.ledger_id != manifest.ledger_id:
+            raise Failure("the state in Redis was folded from a ledger that has since been deleted")
+        yield copy
+
+
+def verify_snapshot(path: Path) -> Contents:
+    """Read the whole file. Raises Failure or LedgerError unless this release can use it."""
+    offsets, peers = [], 0
+    for copy in read_snapshot(path):
+        if copy.header is not None:
+            decode_header(copy.header)
+        offsets.append(copy.offset)
+        peers += len(copy.peers)
+    return Contents(read_manifest(path), offsets, peers)
+
+
+async def restore_snapshot(settings: Settings, path: Path) -> Contents:
+    """Replace the state, each partition at once. Running workers are fenced, and load it."""
+    contents = verify_snapshot(path)
+    async with open_admin(settings) as admin:
+        ends = await _check_against_ledger(admin, path, contents)
+    with redis_errors(settings), connect_redis(settings) as redis:
+        for copy in read_snapshot(path):
+            _replace(redis, keys_of(settings, copy.partition), copy, ends[copy.partition])
+    return contents
+
+
+async def _ledger(admin: Admin) -> Topic:
+    if not (found := await admin.describe([LEDGER])):
+        raise Failure(f"Kafka has no topic {admin.settings.topic(LEDGER)}: check --prefix")
+    return found[LEDGER]
+
+
+async def _check_against_ledger(admin: Admin, path: Path, contents: Contents) -> list[int]:
+    """Returns where each partition of the ledger ends."""
+    ledger, name, manifest = await _ledger(admin), admin.settings.topic(LEDGER), contents.manifest
+    if (ledger.id, ledger.partitions) != (manifest.ledger_id, manifest.partitions):
+        raise Failure(
+            f"{path} belongs to the ledger {manifest.prefix}.{LEDGER} with id {manifest.ledger_id} "
+            f"and {manifest.partitions} partitions, but {name} has id {ledger.id} and "
+            f"{ledger.partitions}"
+        )
+    parts = [(LEDGER, number) for number in range(ledger.partitions)]
+    starts, ends = await admin.starts(parts), await admin.ends(parts)
+    for part, offset in zip(parts, contents.offsets, strict=True):
+        if not starts[part] <= offset <= ends[part]:
+            raise Failure(
+                f"{path} leaves partition {part[1]} at offset {offset}, but {name} holds "
+                f"{starts[part]} to {ends[part]}: the ledger cannot continue this snapshot"
+            )
+    return [ends[part] for part in parts]
+
+
+def _replace(redis: Client, keys: Keys, copy: PartitionCopy, ledger_end: int) -> None:
+    suffix = f"restoring-{secrets.token_hex(4)}"
+    drafts = Keys(f"{keys.state}:{suffix}", f"{keys.peers}:{suffix}")
+    fields: dict[str, Any] = copy.cells | {
+        layout.FORMAT: STORE_FORMAT,
+        layout.LEDGER_ID: copy.ledger_id,
+        layout.OFFSET: copy.offset,
+        layout.READY_AT: ledger_end,
+        layout.PEERS: len(copy.peers),
+    }
+    if copy.header is not None:
+        fields[layout.HEADER] = copy.header
+        fields[layout.GRACE] = int(decode_header(copy.header).grace_pending)
+    try:
+        for key, values in zip(drafts, (fields, copy.peers), strict=True):
+            items = iter(values.items())
+            while piece := dict(islice(items, _FIELDS_PER_WRITE)):
+                redis.hset(key, mapping=piece)
+                redis.expire(key, _DRAFT_SECONDS)
+        if not redis.eval(script("swap"), 4, *keys, *drafts, len(fields), len(copy.peers)):
+            raise Failure(f"Redis lost part of partition {copy.partition} meanwhile: try again")
+    finally:
+        redis.unlink(*drafts)
