@@ -180,6 +180,7 @@ def test_unix_times(tmp_path, seconds):
         ("a,q,1.0000001,1,,,", "invalid", "not between 0 and 1"),
         ("a,q,-0.1,1,,,", "invalid", "not between 0 and 1"),
         ("a,q,120%,1,,,", "invalid", "100%"),
+        ("a,q,NaN,1,,,", "invalid", "not a number"),
         ("a,q,inf,1,,,", "invalid", "not a number"),
         ("a,q,0_1,1,,,", "invalid", "not a number"),
         ("a,q,#DIV/0!,1,,,", "invalid", "not a number"),

@@ -3,9 +3,12 @@
 import random
 from contextlib import closing
 
+import psutil
 import pytest
 
 from bluffwatch.schemas.events import Claim, Declaration, Observation, Resolution
+from bluffwatch.workers.readers.files import open_files
+from bluffwatch.workers.readers.options import ReadOptions
 from bluffwatch.workers.readers.tables.identity import RowIds
 from bluffwatch.workers.readers.tables.time_order import TimeOrder
 from bluffwatch.workers.settings import BadSetting
@@ -155,3 +158,23 @@ def test_a_context_or_a_success_makes_rows_observations(tmp_path, header):
     assert first.observation_id != second.observation_id
     assert first.success is (False if "success" in header else None)
     assert first.context == ("t1" if "context" in header else None)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("peer,capability,session\na,sh,1\n", "--map context=COLUMN"),
+        ("peer,capability\na,\n", "declare no capability"),
+        ("peer,capability\na,sh\na,read,write\n", "its use would be flagged"),
+    ],
+)
+def test_a_declaration_that_may_mislead_is_noted(tmp_path, text, words):
+    (note,) = read(write(tmp_path, text)).notes
+    assert words in note
+
+
+def test_files_are_not_all_open_at_once(tmp_path):
+    paths = [str(write(tmp_path, "peer,confidence\na,1\n", f"{n}.csv")) for n in range(20)]
+    before = psutil.Process().num_fds()
+    with open_files(paths, ReadOptions()):
+        assert psutil.Process().num_fds() <= before

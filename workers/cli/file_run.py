@@ -1,5 +1,6 @@
 """One pass over a command's files: progress, notes, and the account of what was rejected."""
 
+import gc
 import sys
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -63,7 +64,7 @@ def batches(readers: Sequence[Reader], tally: Tally, doing: str) -> Generator[Ba
     """Every reader's batches that hold events, in order. What they rejected goes to the tally."""
     for reader in readers:
         _show_notes(reader)
-    with _progress(doing, len(readers)) as advance, closing(Overlap()) as overlap:
+    with _progress(doing, len(readers)) as advance, closing(Overlap()) as overlap, _rare_gc():
         for number, reader in enumerate(readers):
             repeats = 0
             for batch in reader.batches():
@@ -77,6 +78,17 @@ def batches(readers: Sequence[Reader], tally: Tally, doing: str) -> Generator[Ba
             if repeats:
                 reader.notes.append(f"events that an earlier file held count once: {repeats:,}")
             _show_notes(reader)
+
+
+@contextmanager
+def _rare_gc() -> Iterator[None]:
+    """Batches hold many objects and no cycles. Looking for some would take a fifth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _show_notes(reader: Reader) -> None:

@@ -4,7 +4,7 @@ import os
 import secrets
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -43,7 +43,10 @@ def _identity(path: str, descriptor: int) -> object:
 
 
 @contextmanager
-def output_file(path: str | None) -> Iterator[IO[bytes] | None]:
+def output_file(
+    path: str | None, keep_if: Callable[[], bool] = lambda: True
+) -> Iterator[IO[bytes] | None]:
+    """An ordinary file is replaced at the end, if nothing was raised and `keep_if` agrees."""
     if not path:
         yield None
     elif path == STANDARD_OUTPUT:
@@ -53,12 +56,12 @@ def output_file(path: str | None) -> Iterator[IO[bytes] | None]:
         with Path(path).open("wb") as file:
             yield file
     else:
-        with _replacing(Path(path)) as file:
+        with _replacing(Path(path), keep_if) as file:
             yield file
 
 
 @contextmanager
-def _replacing(target: Path) -> Iterator[IO[bytes]]:
+def _replacing(target: Path, keep_if: Callable[[], bool]) -> Iterator[IO[bytes]]:
     draft = target.with_name(f".bluffwatch-{secrets.token_hex(6)}.tmp")
     try:
         file = draft.open("xb")
@@ -69,6 +72,7 @@ def _replacing(target: Path) -> Iterator[IO[bytes]]:
             if target.exists():
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
             yield file
-        draft.replace(target)
+        if keep_if():
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -53,7 +53,7 @@ def play(
         for rejection in outputs.rejected:
             place, message = batch.places[rejection.position.offset - offset], rejection.message
             if batch.from_table and "`revision`" in message:
-                message += ", for a table with --set revision=N"
+                message += ", in a table with --map revision=COLUMN or --set revision=N"
             tally.reject(Problem(batch.file, place, rejection.cause, message))
         if baseline:
             baseline.feed(entries)

@@ -51,7 +51,7 @@ def _reader(source: Source, options: ReadOptions, foreign: Foreign) -> Reader:
     if source.suffix not in _TABLE:
         if source.suffix in _JSON or _JSON_LINE.search(start):
             return JsonReader(source, options, foreign)
-        if source.encoding == "utf-8" and _CONTROL.search(source.head[:_LOOKED_AT]):
+        if source.encoding == "utf-8" and _CONTROL.search(source.head):
             # An OTLP export begins with its first field's tag.
             if source.head.startswith(b"\n"):
                 return TraceReader(source, options, foreign)

@@ -10,7 +10,7 @@ import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, AnyStr, cast
@@ -22,7 +22,7 @@ MAX_LINE_BYTES = 64 * 2**20
 MAX_WHOLE_BYTES = 256 * 2**20
 
 _BLOCK = 2**20
-_HEAD = 64 * 1024
+_HEAD = 4096
 _GZIP = b"\x1f\x8b"
 # UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
 _MARKS = (
@@ -53,10 +53,12 @@ class Source:
 
     def __init__(self, path: str, encoding: str | None, cleanup: ExitStack) -> None:
         self.name = "standard input" if path == STANDARD_INPUT else path
-        self._file = _rewindable(path, cleanup)
-        self._start = self._file.tell()
-        self._packed = self._file.read(2) == _GZIP
-        self.size = self._file.seek(0, os.SEEK_END) - self._start
+        self._path = path
+        self._copy = _copy_of_pipe(path, cleanup)
+        self._open: IO[bytes] | None = None
+        with self._stored() as file:
+            self._packed = file.read(2) == _GZIP
+            self._size = file.seek(0, os.SEEK_END)
         self.suffix = Path(path.lower().removesuffix(".gz")).suffix
         with self.binary() as stream:
             self.head = stream.read(_HEAD)
@@ -70,16 +72,27 @@ class Source:
         self.looks_legacy = self._read_through() and stated is None
 
     @contextmanager
+    def _stored(self) -> Iterator[IO[bytes]]:
+        # A file is open only while it is read: a command may name thousands.
+        with nullcontext(self._copy) if self._copy else Path(self._path).open("rb") as file:
+            file.seek(0)
+            self._open = file
+            try:
+                yield file
+            finally:
+                self._open = None
+
+    @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
-        self._file.seek(self._start)
-        if not self._packed:
-            yield self._file
-            return
-        try:
-            with gzip.GzipFile(fileobj=self._file, mode="rb") as stream:
-                yield cast(IO[bytes], stream)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise Failure(f"{self.name} is a damaged or incomplete gzip file: {error}") from None
+        with self._stored() as file:
+            if not self._packed:
+                yield file
+                return
+            try:
+                with gzip.GzipFile(fileobj=file, mode="rb") as stream:
+                    yield cast(IO[bytes], stream)
+            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+                raise Failure(f"{self.name} is a damaged or incomplete gzip: {error}") from None
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
@@ -108,7 +121,7 @@ class Source:
             return self._within_limit(text.read(MAX_WHOLE_BYTES + 1))
 
     def share_read(self) -> float:
-        return (self._file.tell() - self._start) / max(self.size, 1)
+        return self._open.tell() / max(self._size, 1) if self._open else 1.0
 
     def _within_limit(self, data: AnyStr) -> AnyStr:
         if len(data) > MAX_WHOLE_BYTES:
@@ -142,20 +155,21 @@ def to_utf8(text: str) -> bytes:
         return text.encode("utf-8", "surrogatepass")
 
 
-def _rewindable(path: str, cleanup: ExitStack) -> IO[bytes]:
+def _copy_of_pipe(path: str, cleanup: ExitStack) -> IO[bytes] | None:
+    """None for an ordinary file, which can be read again where it is."""
+    is_input = path == STANDARD_INPUT
+    if is_input and sys.stdin is None:
+        raise Failure("standard input is closed")
     try:
-        if path == STANDARD_INPUT:
-            file: IO[bytes] = sys.stdin.buffer
-        else:
-            file = cleanup.enter_context(Path(path).open("rb"))  # noqa: SIM115
-            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                return file
+        opened = nullcontext(sys.stdin.buffer) if is_input else Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
         raise Failure(f"cannot read {path}: {error.strerror}") from None
-    copy = cleanup.enter_context(TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(file, copy)
-    copy.seek(0)
-    return copy
+    with opened as file:
+        if not is_input and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            return None
+        copy = cleanup.enter_context(TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(file, copy)
+        return copy
 
 
 def _wide_encoding(head: bytes) -> str | None:

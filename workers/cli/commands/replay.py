@@ -60,20 +60,21 @@ def command(
 
     with ExitStack() as stack:
         readers = stack.enter_context(open_files(files, reading))
-        verdicts, assessments, rejected = (
-            stack.enter_context(output_file(outputs[name]))
-            for name in ("verdicts", "assessments", "rejected")
+        tally = Tally(stack.enter_context(output_file(outputs["rejected"])))
+        verdicts, assessments = (
+            stack.enter_context(output_file(outputs[name], keep_if=lambda: tally.accepted > 0))
+            for name in ("verdicts", "assessments")
         )
-        tally, recording = Tally(rejected), Recording(verdicts, assessments)
-        recording.kept = [] if outputs["html"] else None
+        recording = Recording(verdicts, assessments, [] if outputs["html"] else None)
         read = stack.enter_context(closing(batches(readers, tally, "Replaying")))
         policy_events = play(read, replay, before, recording, tally)
     if policy and policy_events:
         note(f"note: --policy holds throughout, in place of the files' policies: {policy_events}")
 
     fleet = replay.fleet
-    _write_reports(fleet, recording.kept or [], outputs["html"], outputs["journal"])
-    if explain is not None:
+    if tally.accepted:
+        _write_reports(fleet, recording.kept or [], outputs["html"], outputs["journal"])
+    if explain is not None and tally.accepted:
         _explain(fleet, explain, as_json)
     elif as_json:
         say_json({"peers": fleet.peers(), "rejected": tally.rejected})

@@ -98,9 +98,10 @@ def read_number(word: str) -> tuple[str, bool] | None:
 
 def read_confidence(text: str, scale: Scale) -> float | None:
     word = keyword(text)
-    if word is None:
+    # Unlike NA, NaN is a confidence that was worked out and went wrong.
+    if word is None and trimmed(text).lower() != "nan":
         return None
-    number = read_number(word)
+    number = read_number(word or "")
     if number is None:
         raise BadCell("is not a number")
     digits, signed = number

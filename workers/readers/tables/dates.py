@@ -12,7 +12,7 @@ from bluffwatch.workers.readers.tables.cells import BadCell, keyword
 STYLES: tuple[DateStyle, ...] = ("dmy", "mdy", "ymd", "serial")
 
 _MAX_LENGTH = 64
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?")
+ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?")
 _COMPACT = re.compile(r"(?:19|20)\d{6}(?:t\d{6}z?)?", re.ASCII)
 _NUMBER = re.compile(r"(\d{1,13})(?:[.,]\d+)?", re.ASCII)
 _TIME = re.compile(
@@ -45,7 +45,7 @@ def read_date(text: str, style: DateStyle | None) -> datetime | None:
 def readings(text: str) -> datetime | dict[DateStyle, datetime] | None:
     """The one moment that the text can mean, or what it means in each style that it fits."""
     try:
-        if _ISO.fullmatch(text):
+        if ISO.fullmatch(text):
             return _in_utc(datetime.fromisoformat(text))
         word = keyword(text)
         if word is None:

@@ -168,6 +168,7 @@ class DeclarationRows:
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
         self._declared: dict[str, tuple[int, dict[str, None]]] = {}
+        self._lost_rows = False
 
     def take(self, rows: Rows, batch: Batch) -> None:
         for line, _, peer, capability in self._columns.read(rows, ("peer", "capability"), batch):
@@ -175,8 +176,15 @@ class DeclarationRows:
             # One more than fits is enough to have it refused. A part of it would frame the peer.
             if capability is not None and len(names) <= MAX_LIST_LENGTH:
                 names[capability] = None
+        self._lost_rows = self._lost_rows or bool(batch.problems)
 
     def finish(self, batch: Batch, notes: list[str]) -> None:
+        if self._lost_rows:
+            notes.append("a rejected row's capability is not declared, so its use would be flagged")
+        if empty := [peer for peer, (_, names) in self._declared.items() if not names]:
+            notes.append(
+                f"peers that declare no capability: {len(empty):,}, the first {quoted(empty[0])}"
+            )
         for peer, (line, names) in self._declared.items():
             declaration: Event = Declaration(peer_id=peer, capabilities=list(names))
             try:

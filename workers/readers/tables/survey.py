@@ -6,13 +6,14 @@ A table is surveyed before any of it is used, so it is read in one way throughou
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import filterfalse
 from typing import Literal
 
 from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.readers.batch import quoted
 from bluffwatch.workers.readers.options import DateStyle, Scale
 from bluffwatch.workers.readers.tables.cells import BadCell, Remembering, keyword, read_number
-from bluffwatch.workers.readers.tables.dates import STYLES, readings
+from bluffwatch.workers.readers.tables.dates import ISO, STYLES, readings
 
 # Up to here, a number above 1 is a rounding error, and no sign of percentages.
 _ROUNDING = 1.001
@@ -90,7 +91,8 @@ class DateSurvey:
         self._first: _Sample | None = None
 
     def see(self, cells: Sequence[str], lines: Sequence[int]) -> None:
-        for text in filter(self._styles.__getitem__, dict.fromkeys(cells)):
+        unusual = filterfalse(ISO.fullmatch, dict.fromkeys(cells))
+        for text in filter(self._styles.__getitem__, unusual):
             found = self._styles[text] or {}
             misfits = [s for s in STYLES if s not in found and s not in self._misfit]
             disputes = [

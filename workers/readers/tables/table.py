@@ -3,10 +3,11 @@
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from itertools import islice
 
 from bluffwatch.workers.readers.batch import Batch, quoted
-from bluffwatch.workers.readers.options import ReadOptions
+from bluffwatch.workers.readers.options import DateStyle, ReadOptions, Scale
 from bluffwatch.workers.readers.source import Source
 from bluffwatch.workers.readers.tables.cells import keyword, trimmed
 from bluffwatch.workers.readers.tables.columns import Columns
@@ -43,6 +44,11 @@ class TableReader:
                 "no column is the outcome, so its claims stay open; name one with "
                 f"--map outcome=COLUMN. {listed(header.names)}"
             )
+        if header.kind == "declarations" and sum(map(bool, header.names)) > len(header.columns):
+            self.notes.append(
+                "it has no context, so it is read as declarations; if its rows are calls, give "
+                f"--map context=COLUMN. {listed(header.names)}"
+            )
         required = (*REQUIRED[header.kind], "context")
         self._least_cells = 1 + max(
             (max(columns) for field, columns in header.columns.items() if field in required),
@@ -52,7 +58,8 @@ class TableReader:
         self._first_short_row = 0
         self._totals_line = 0
         self._rows = self._done = 0
-        self._columns = self._survey(options)
+        self._new_columns = partial(Columns, header, *self._survey(options))
+        self._new_columns()  # It checks the values of --set.
 
     def share_read(self) -> float:
         return self._done / max(self._rows, 1)
@@ -81,11 +88,11 @@ class TableReader:
 
     def _meaning(self, ids: RowIds, dated: TimeOrder) -> RowEvents:
         if self.header.kind == "declarations":
-            return DeclarationRows(self._columns)
+            return DeclarationRows(self._new_columns())
         kind = ClaimRows if self.header.kind == "claims" else ObservationRows
-        return kind(self.header, self._columns, ids, dated)
+        return kind(self.header, self._new_columns(), ids, dated)
 
-    def _survey(self, options: ReadOptions) -> Columns:
+    def _survey(self, options: ReadOptions) -> tuple[Scale, DateStyle | None]:
         header, file = self.header, self.name
         scale, dates = ScaleSurvey(), DateSurvey()
         date_fields = [] if options.dates else [each for each in DATE_FIELDS if header.has(each)]
@@ -113,8 +120,7 @@ class TableReader:
         for field, seen in names.items():
             self._note_lookalikes(field, seen)
         heading = "".join(header.names[each] for each in header.columns.get("confidence", ()))
-        return Columns(
-            header,
+        return (
             scale.decide(file, heading, options.scale, self.notes),
             options.dates or dates.decide(file, self.notes),
         )
