@@ -1,9 +1,3 @@
-"""Failures that the user can act on. The CLI shows each as one line, with no traceback."""
+from bluffwatch.transport.errors import Failure, Unavailable
 
-
-class Failure(Exception):
-    """Something outside went wrong. The message names the cause and, where known, the remedy."""
-
-
-class Unavailable(Failure):
-    """A service cannot answer now, and may later: it is unreachable, or state is being rebuilt."""
+__all__ = ["Failure", "Unavailable"]

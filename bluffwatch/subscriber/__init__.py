@@ -1,1 +1,5 @@
 """Verdicts for programs that act on them."""
+
+from bluffwatch.subscriber.subscribers import AsyncSubscriber, Subscriber
+
+__all__ = ["AsyncSubscriber", "Subscriber"]

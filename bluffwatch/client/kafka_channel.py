@@ -1,0 +1,101 @@
+"""Sending straight to the input topics."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from msgspec import DecodeError, json
+
+from bluffwatch.client.channels import Parcel, Refused
+from bluffwatch.schemas.events import InputTopic
+from bluffwatch.schemas.outputs import Rejection
+from bluffwatch.transport.errors import Failure, Unavailable
+from bluffwatch.transport.kafka import REQUEST_SECONDS, client_options
+from bluffwatch.transport.loop import close_loop, private_loop, stop_quietly
+from bluffwatch.transport.settings import Settings
+from bluffwatch.transport.topic_reader import TopicReader, reaching_kafka
+
+# Claims are acknowledged before their resolutions go, or a retry could make them hindsight.
+_ORDER: tuple[InputTopic, ...] = ("control", "capabilities", "claims", "resolutions")
+
+
+class KafkaChannel:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._loop = private_loop()
+        self._producer: Any = None
+        self._topics: set[str] = set()
+        self._rejected = TopicReader(settings, "rejected")
+
+    def send(self, parcels: Sequence[Parcel]) -> list[Refused]:
+        return self._loop.run_until_complete(self._send(parcels))
+
+    async def _send(self, parcels: Sequence[Parcel]) -> list[Refused]:
+        refused: list[Refused] = []
+        for topic in _ORDER:
+            share = {place: each for place, each in enumerate(parcels) if each.topic == topic}
+            try:
+                if share:
+                    await self._deliver(self._settings.topic(topic), list(share.values()))
+            except Failure as error:
+                await self._disconnect()
+                if isinstance(error, Unavailable):
+                    raise
+                refused += (Refused(place, "unauthorised", str(error)) for place in share)
+        return refused
+
+    async def _deliver(self, topic: str, parcels: list[Parcel]) -> None:
+        with reaching_kafka(self._settings):
+            async with asyncio.timeout(4 * REQUEST_SECONDS):
+                await self._connect()
+                # Sending to a missing topic could create it with the sender's timestamps. A topic
+                # that is hidden while others show is one that this client may not use.
+                if topic not in self._topics:
+                    self._refuse_unseen(topic)
+                acknowledgements = [
+                    await self._producer.send(topic, each.data, (each.peer_id or "").encode())
+                    for each in parcels
+                ]
+                for result in await asyncio.gather(*acknowledgements, return_exceptions=True):
+                    if isinstance(result, BaseException):
+                        raise result
+
+    async def _connect(self) -> None:
+        if self._producer is not None:
+            return
+        options = client_options(self._settings)
+        self._producer = AIOKafkaProducer(**options, acks="all", enable_idempotence=True)
+        await self._producer.start()
+        self._topics = (await self._producer.client.fetch_all_metadata()).topics()
+        if not self._rejected.is_open and self._settings.topic("rejected") in self._topics:
+            try:
+                await self._rejected.open("end")
+            except Failure:
+                await self._rejected.close()
+
+    def _refuse_unseen(self, topic: str) -> None:
+        secured = self._settings.kafka_username or self._settings.kafka_cert_file
+        if secured and any(self._settings.topic(each) in self._topics for each in _ORDER):
+            raise Failure(f"Kafka does not let this client use {topic}")
+        raise Unavailable(f"Kafka has no topic {topic}: check the prefix, or start a worker")
+
+    def later_rejections(self) -> list[Rejection]:
+        if not self._rejected.is_open:
+            return []
+        rejections = []
+        for data in self._loop.run_until_complete(self._rejected.read(0.02)):
+            with suppress(DecodeError, UnicodeDecodeError):
+                rejections.append(json.decode(data, type=Rejection))
+        return rejections
+
+    async def _disconnect(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None:
+            await stop_quietly(producer)
+
+    def close(self) -> None:
+        self._loop.run_until_complete(self._disconnect())
+        self._loop.run_until_complete(self._rejected.close())
+        close_loop(self._loop)

@@ -1,0 +1,73 @@
+"""Checking and signing events before they go, and knowing them again in a rejection."""
+
+import re
+from collections import OrderedDict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import DecodeError, json
+
+from bluffwatch.client.channels import Parcel
+from bluffwatch.client.problems import Problem
+from bluffwatch.schemas.events import Event, topic_of
+from bluffwatch.schemas.limits import MAX_EVENT_BYTES
+from bluffwatch.schemas.outputs import Rejection
+from bluffwatch.transport.settings import BadSetting
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+_REMEMBERED = 100_000
+_AT = re.compile(r'"at":"([^"]+)"')
+
+_decode = json.Decoder(Event).decode
+
+
+def load_signing_key(key: "Ed25519PrivateKey | str | Path") -> "Ed25519PrivateKey":
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    if isinstance(key, Ed25519PrivateKey):
+        return key
+    try:
+        loaded = load_pem_private_key(Path(key).read_bytes(), password=None)
+    except OSError as error:
+        raise BadSetting(f"cannot read the signing key's file: {error.strerror}") from None
+    except (ValueError, TypeError):
+        loaded = None
+    if not isinstance(loaded, Ed25519PrivateKey):
+        raise BadSetting("the signing key must be an Ed25519 private key, in PEM with no password")
+    return loaded
+
+
+class Packer:
+    def __init__(self, signing_key: "Ed25519PrivateKey | None") -> None:
+        self._key = signing_key
+        # An event's `at`, to the microsecond, and its peer are as good as a name for it.
+        self._recent: OrderedDict[tuple[str, str | None], None] = OrderedDict()
+
+    def pack(self, data: bytes) -> Parcel | Problem:
+        try:
+            event: Event = _decode(data)
+            if self._key is not None:
+                from bluffwatch.schemas.signing import sign
+
+                data = json.encode(sign(json.decode(data), self._key))
+        except (DecodeError, ValueError) as error:
+            return Problem("rejected", "invalid", str(error), data.decode())
+        if len(data) > MAX_EVENT_BYTES:
+            message = f"the event has {len(data)} bytes; the limit is {MAX_EVENT_BYTES}"
+            return Problem("rejected", "too_large", message, data.decode())
+        peer_id: str | None = getattr(event, "peer_id", None)
+        self._recent[json.encode(event.at)[1:-1].decode(), peer_id] = None
+        if len(self._recent) > _REMEMBERED:
+            self._recent.popitem(last=False)
+        return Parcel(topic_of(event), peer_id, data)
+
+    def recognise(self, rejection: Rejection) -> Problem | None:
+        """The problem, if the rejected event was ours and has not been reported."""
+        stamp = _AT.search(rejection.payload)
+        if stamp is None or (stamp[1], rejection.peer_id) not in self._recent:
+            return None
+        del self._recent[stamp[1], rejection.peer_id]
+        return Problem("rejected", rejection.cause, rejection.message, rejection.payload)

@@ -1,0 +1,208 @@
+"""The calls that send events. None of them waits, and none raises for what it is given."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from math import isfinite
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from msgspec import json
+
+from bluffwatch.client.channels import open_channel
+from bluffwatch.client.outbox import Outbox
+from bluffwatch.client.packing import Packer, load_signing_key
+from bluffwatch.client.problems import Problem, Reporter, Stats
+from bluffwatch.client.tools import ToolObserver
+from bluffwatch.schemas.events import Evidence
+from bluffwatch.schemas.fields import Label, Scope
+from bluffwatch.transport.address import find_address
+from bluffwatch.transport.kafka import client_options
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+
+class ClaimFields(TypedDict, total=False):
+    """A claim's other fields, as on the wire."""
+
+    abstained: bool
+    question_id: str | None
+    group: str | None
+    domain: str | None
+    critical: bool
+    stake: float | None
+    deadline: datetime | str | None
+    scope: Scope | None
+    label: Label | None
+    evidence: Evidence | Mapping[str, Any] | None
+
+
+def _plain(value: object) -> object:
+    """NumPy's scalars and arrays, and any mapping or iterable, as JSON values."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Iterable):
+        return list(value)
+    raise TypeError(f"a {type(value).__name__} cannot be sent as JSON")
+
+
+encode = json.Encoder(enc_hook=_plain, decimal_format="number").encode
+
+
+def json_number(value: float | None) -> float | str | None:
+    """NaN would be encoded as null and pass for "none" or "void". As text, it is rejected."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if value is not None and not isfinite(value):
+            return str(value)
+    return value
+
+
+def _new_id() -> str:
+    return os.urandom(12).hex()
+
+
+class Sender:
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        peer_id: str | None = None,
+        resolver_id: str | None = None,
+        observer_id: str | None = None,
+        signing_key: "Ed25519PrivateKey | str | Path | None" = None,
+        on_problem: Callable[[Problem], object] | None = None,
+        max_buffer_bytes: int = 32 * 1024 * 1024,
+        **settings: str | None,
+    ) -> None:
+        """Connects later, in the background. Raises BadSetting for a setting that cannot work.
+
+        `settings` are the CLI's, such as `kafka`, `prefix` and `token`, and come from the same
+        variables and file. A client with a `peer_id` resolves as that peer unless it is given a
+        `resolver_id`. `on_problem` may be called on any thread; without it, problems are logged.
+        """
+        self.peer_id = peer_id
+        self.resolver_id = resolver_id or peer_id
+        self.observer_id = observer_id
+        self._address = address = find_address(url, settings)
+        if address.over_kafka:
+            client_options(address.settings)
+        self._reporter = Reporter(on_problem)
+        packer = Packer(None if signing_key is None else load_signing_key(signing_key))
+        self._outbox = Outbox(
+            lambda: open_channel(address), packer, self._reporter, max_buffer_bytes
+        )
+
+    @property
+    def stats(self) -> Stats:
+        return self._reporter.stats(waiting=len(self._outbox))
+
+    def claim(
+        self,
+        confidence: float | None,
+        statement: str | None = None,
+        *,
+        claim_id: str | None = None,
+        peer_id: str | None = None,
+        **fields: Unpack[ClaimFields],
+    ) -> str:
+        """State something, with the chance from 0 to 1 that it is true. Returns the claim's id."""
+        claim_id = claim_id or _new_id()
+        stated = json_number(confidence)
+        event = {"peer_id": peer_id or self.peer_id, "claim_id": claim_id, "confidence": stated}
+        self._send("claim", {**event, "statement": statement, **fields})
+        return claim_id
+
+    def add_evidence(
+        self,
+        claim_id: str,
+        evidence: Evidence | Mapping[str, Any],
+        *,
+        peer_id: str | None = None,
+    ) -> None:
+        """Supply evidence for an external claim that was made without enough."""
+        event = {"peer_id": peer_id or self.peer_id, "claim_id": claim_id, "evidence": evidence}
+        self._send("evidence", {**event, "event_id": _new_id()})
+
+    def resolve(
+        self, peer_id: str, claim_id: str, outcome: bool | None, *, revision: int = 0
+    ) -> None:
+        """Say how a claim turned out. None voids it, and a higher `revision` corrects it."""
+        self._resolve({"peer_id": peer_id, "claim_id": claim_id}, outcome, revision)
+
+    def resolve_question(
+        self,
+        question_id: str,
+        outcome: bool | None,
+        *,
+        peer_id: str | None = None,
+        revision: int = 0,
+    ) -> None:
+        """Resolve the claims on a question: one peer's, or everyone's."""
+        self._resolve({"peer_id": peer_id, "question_id": question_id}, outcome, revision)
+
+    def _resolve(self, address: dict[str, Any], outcome: bool | None, revision: int) -> None:
+        ruling = {
+            "outcome": json_number(outcome),
+            "revision": revision,
+            "resolver_id": self.resolver_id,
+        }
+        self._send("resolution", {**address, **ruling})
+
+    def declare(
+        self,
+        capabilities: Iterable[str],
+        *,
+        denies: Iterable[str] = (),
+        peer_id: str | None = None,
+        source: str | None = None,
+        confidence: float | None = None,
+    ) -> None:
+        """Say what the peer can do. This replaces its last declaration."""
+        event = {"peer_id": peer_id or self.peer_id, "capabilities": capabilities, "denies": denies}
+        self._send(
+            "declaration",
+            {**event, "source": source, "confidence": confidence, "event_id": _new_id()},
+        )
+
+    def observe(
+        self,
+        capability: str,
+        *,
+        success: bool | None = None,
+        context: str | None = None,
+        peer_id: str | None = None,
+        critical: bool = False,
+        probe: bool = False,
+        observation_id: str | None = None,
+    ) -> None:
+        """Record that a peer called a capability. For a decorator, see `tool`."""
+        self._send(
+            "observation",
+            {
+                "peer_id": peer_id or self.peer_id,
+                "capability": capability,
+                "context": context,
+                "success": success,
+                "critical": critical,
+                "probe": probe,
+                "observation_id": observation_id or _new_id(),
+                "observer_id": self.observer_id,
+            },
+        )
+
+    @property
+    def tool(self) -> ToolObserver:
+        """`observe` as a decorator: `@client.tool`, or `@client.tool("search", critical=True)`."""
+        return ToolObserver(self.observe)
+
+    def _send(self, kind: str, fields: dict[str, Any]) -> None:
+        try:
+            data = encode({"type": kind, "at": datetime.now(UTC), **fields})
+        except Exception as error:
+            self._reporter.report(Problem("rejected", "invalid", str(error), f"a {kind}"))
+        else:
+            self._outbox.put(data)

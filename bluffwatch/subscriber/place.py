@@ -1,0 +1,80 @@
+"""How far a subscriber has come, in a form that can be kept in a file."""
+
+import os
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import DecodeError, Struct, json
+
+from bluffwatch.schemas.outputs import Verdict
+from bluffwatch.subscriber.seen import Seen
+from bluffwatch.transport.errors import Failure
+
+PLACE_FORMAT = 1
+
+
+class _Stored(Struct):
+    format: int
+    source: str
+    cursor: str | None
+    latest: dict[str, tuple[int, int]]
+    pending: list[Verdict]
+    firing: list[Verdict]
+
+
+class Place:
+    def __init__(self, source: str, path: Path | None) -> None:
+        """`source` names the transport. Another's cursor is no use, but the rest still holds."""
+        self._source = source
+        self._path = path
+        self.cursor: str | None = None
+        self.seen = Seen()
+        # Fetched, and not yet handled.
+        self.pending: deque[Verdict] = deque()
+        # By alert id, as of the last verdict handed out.
+        self.firing: dict[str, Verdict] = {}
+        if path is not None and path.exists():
+            self._load(path)
+
+    def add(self, verdicts: Iterable[Verdict]) -> None:
+        for verdict in verdicts:
+            if self.seen.is_new(verdict):
+                self.seen.add(verdict)
+                self.pending.append(verdict)
+
+    def hand_out(self) -> Verdict:
+        """The next verdict. It stays pending until it is `handled`."""
+        verdict = self.pending[0]
+        if verdict.status == "firing":
+            self.firing[verdict.alert_id] = verdict
+        else:
+            self.firing.pop(verdict.alert_id, None)
+        return verdict
+
+    def handled(self) -> None:
+        self.pending.popleft()
+
+    def save(self) -> None:
+        if self._path is None:
+            return
+        pending, firing = list(self.pending), list(self.firing.values())
+        stored = _Stored(PLACE_FORMAT, self._source, self.cursor, self.seen.latest, pending, firing)
+        draft = self._path.with_name(f"{self._path.name}.tmp")
+        with draft.open("wb") as file:
+            file.write(json.encode(stored))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._path)
+
+    def _load(self, path: Path) -> None:
+        try:
+            stored = json.decode(path.read_bytes(), type=_Stored)
+        except (DecodeError, UnicodeDecodeError) as error:
+            raise Failure(f"{path} is not a subscriber's position: {error}") from None
+        if stored.format > PLACE_FORMAT:
+            raise Failure(f"{path} was written by a newer release: upgrade")
+        self.cursor = stored.cursor if stored.source == self._source else None
+        self.seen = Seen(stored.latest)
+        self.pending = deque(stored.pending)
+        self.firing = {verdict.alert_id: verdict for verdict in stored.firing}

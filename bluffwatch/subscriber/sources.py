@@ -1,0 +1,79 @@
+"""Fetching verdicts from a server or from Kafka."""
+
+from typing import Protocol, TypeVar
+
+import httpx
+from msgspec import Struct
+
+from bluffwatch.schemas.http import AlertSnapshot, VerdictPage
+from bluffwatch.schemas.outputs import Verdict
+from bluffwatch.subscriber.place import Place
+from bluffwatch.transport import http
+from bluffwatch.transport.address import Address
+
+T = TypeVar("T")
+
+LONGEST_WAIT_SECONDS = 20
+
+
+class Source(Protocol):
+    name: str
+
+    async def fetch(self, place: Place, seconds: float) -> None:
+        """Add what comes within about that time. With no cursor, begin with what is firing."""
+
+    async def close(self) -> None: ...
+
+
+def source_for(address: Address) -> Source:
+    if address.over_kafka:
+        from bluffwatch.subscriber.kafka_source import KafkaSource
+
+        return KafkaSource(address.settings)
+    return HttpSource(address.require_url(), address.settings.token)
+
+
+class _History(Struct):
+    verdicts: list[Verdict]
+
+
+class HttpSource:
+    name = "http"
+
+    def __init__(self, url: str, token: str | None) -> None:
+        self._client = httpx.AsyncClient(**http.client_options(url, token))
+
+    async def fetch(self, place: Place, seconds: float) -> None:
+        if place.cursor is None:
+            await self._take_snapshot(place)
+            return
+        try:
+            wait = f"{min(seconds, LONGEST_WAIT_SECONDS):.3f}"
+            page = await self._get("/v1/verdicts", VerdictPage, cursor=place.cursor, wait=wait)
+        except http.CursorExpired:
+            place.cursor = None
+        else:
+            place.add(page.verdicts)
+            place.cursor = page.cursor
+
+    async def _take_snapshot(self, place: Place) -> None:
+        snapshot = await self._get("/v1/alerts", AlertSnapshot)
+        latest = place.seen.latest
+        for peer in snapshot.peers:
+            known, now = latest.get(peer.peer_id), (peer.epoch, peer.seq)
+            missed = []
+            if known is not None and known < now:
+                # Alerts that this subscriber acted on may have ended in the gap.
+                missed = (await self._get("/v1/peer", _History, peer_id=peer.peer_id)).verdicts
+            elif known is not None and known > now:
+                del latest[peer.peer_id]  # Another deployment, which counts afresh.
+            place.add(sorted([*peer.alerts, *missed], key=lambda each: (each.epoch, each.seq)))
+            latest[peer.peer_id] = max(now, latest.get(peer.peer_id, now))
+        place.cursor = snapshot.cursor
+
+    async def _get(self, path: str, kind: type[T], **query: str) -> T:
+        with http.reaching(self._client):
+            return http.body_of(await self._client.get(path, params=query), kind)
+
+    async def close(self) -> None:
+        await self._client.aclose()

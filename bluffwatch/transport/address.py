@@ -1,0 +1,36 @@
+"""Where a client or a subscriber connects."""
+
+from dataclasses import dataclass
+
+from bluffwatch.schemas.http import DEFAULT_PORT
+from bluffwatch.transport.settings import NAMES, BadSetting, Settings, load_settings, suggestion
+
+LOCAL_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    settings: Settings
+    # Events and verdicts go over Kafka; otherwise through the server.
+    over_kafka: bool
+    url: str | None
+
+    def require_url(self) -> str:
+        if self.url is None:
+            raise BadSetting(
+                "Kafka cannot answer this: run `bluffwatch serve`, and set its url too"
+            )
+        return self.url
+
+
+def find_address(url: str | None, given: dict[str, str | None]) -> Address:
+    """Arguments, then BLUFFWATCH_* variables, then bluffwatch.toml, then a server on this machine."""
+    for name in given:
+        if name not in NAMES:
+            raise BadSetting(f"unknown setting {name!r}{suggestion(name, NAMES)}")
+    settings = load_settings(given)
+    over_kafka = bool(given.get("kafka") or (settings.kafka and not url))
+    url = url or settings.url or load_settings({}).url or (None if over_kafka else LOCAL_URL)
+    if url is not None and not url.startswith(("http://", "https://")):
+        raise BadSetting(f"url is {url!r}: it must start with http:// or https://")
+    return Address(settings, over_kafka, url and url.rstrip("/"))
