@@ -1,0 +1,1 @@
+"""A simulated fleet, honest and not, played through the real pipeline."""
