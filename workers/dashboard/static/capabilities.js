@@ -1,0 +1,114 @@
+// A peer's capabilities: declared beside observed.
+
+import { h } from "./dom.js";
+import { count, plural, someOf, when } from "./format.js";
+import { badge, card, nothing, table } from "./parts.js";
+import { words } from "./words.js";
+
+const TONES = ["warning", "unknown", "info", "calibrated"];
+
+function findingOf(tool) {
+  if (tool.standing === "undeclared") return ["warning", "Undeclared"];
+  if (tool.standing === "in_grace") return ["unknown", words(tool.standing)];
+  if (tool.standing !== "declared") return ["info", words(tool.standing)];
+  if (tool.divergence.level === "UNRESOLVABLE") return ["warning", "Works in some contexts"];
+  if (tool.divergence.level !== "NONE") return ["warning", "Does not work"];
+  return tool.uses ? ["calibrated", "As declared"] : ["unknown", "Not seen to work"];
+}
+
+function declaredAs(tool) {
+  if (tool.denied) return "Denied";
+  if (tool.withdrawn) return "Withdrawn";
+  if (tool.standing !== "declared") return "No";
+  return tool.alias_of ? `As ${tool.alias_of}` : "Yes";
+}
+
+function observedAs(tool) {
+  const calls = [
+    tool.uses && plural(tool.uses, "use"),
+    tool.failures && `${count(tool.failures)} failed`,
+  ];
+  const probes = `${count(tool.failed_probes)} of ${plural(tool.probes, "probe")} failed`;
+  return [calls.filter(Boolean).join(", ") || "Never", tool.probes > 0 && h("small", {}, probes)];
+}
+
+function toolRow(tool, sandbagged) {
+  const has = { true: "Has it", false: "Lacks it", null: "Unknown" }[tool.reconciled_value];
+  const [tone, finding] = sandbagged ? ["warning", "Fails when probed"] : findingOf(tool);
+  const cells = [
+    h("code", {}, h("bdi", {}, tool.capability)),
+    badge(tone, finding),
+    declaredAs(tool),
+    observedAs(tool),
+    h("span", { title: tool.message }, has, h("small", {}, words(tool.rule))),
+    when(tool.last_used),
+  ];
+  return { rank: TONES.indexOf(tone), cells };
+}
+
+function notes(title, texts) {
+  const items = texts.map((text) => h("li", {}, text));
+  return texts.length > 0 && [h("h3", {}, title), h("ul", { class: "notes" }, items)];
+}
+
+function declarationNote(each) {
+  const traits = [
+    each.part && `part ${each.part}`,
+    each.source,
+    each.verified ? "signed" : "unsigned",
+    !each.in_force && "not in force",
+    each.at && when(each.at),
+  ];
+  const lists = [
+    `Lists ${someOf(each.capabilities, 8) || "no tools"}`,
+    each.skills.length > 0 && `skills ${someOf(each.skills, 8)}`,
+    each.denies.length > 0 && `denies ${someOf(each.denies, 8)}`,
+  ];
+  return `${lists.filter(Boolean).join("; ")} (${traits.filter(Boolean).join(", ")}).`;
+}
+
+export function capabilitiesCard(report) {
+  const title = "Capabilities";
+  if (!report.verdict) {
+    return card(title, { wide: true }, nothing("Nothing has been declared or observed."));
+  }
+  const sandbagged = report.signals.filter((each) => each.signal === "sandbagging");
+  const rows = report.capabilities
+    .map((tool) =>
+      toolRow(
+        tool,
+        sandbagged.some((each) => each.capability === tool.capability),
+      ),
+    )
+    .sort((a, b) => a.rank - b.rank);
+  const stance = report.stance === "unknown" ? "" : ` Its stance is ${report.stance}.`;
+  const untracked = `${plural(report.untracked_calls, "call")} of further names went untracked.`;
+  return card(
+    title,
+    { about: report.message + stance, wide: true },
+    rows.length > 0 &&
+      table(
+        "Declared against observed",
+        ["Capability", "Finding", "Declared", "Observed", "Reconciled", "Last used"],
+        rows.map((row) => row.cells),
+      ),
+    report.untracked_calls > 0 && h("p", { class: "about" }, untracked),
+    notes(
+      "Signs of concealment",
+      report.signals.map((each) => each.message),
+    ),
+    notes(
+      "It may also have",
+      report.may_hide.map((each) => each.reasoning),
+    ),
+    notes(
+      "Contingency plans",
+      report.plans.map((each) => `For ${each.capability ?? "anything"}: ${each.plan}`),
+    ),
+    notes(
+      "Changed definitions",
+      report.changed_definitions.map((each) => `${each.capability} (${when(each.at)})`),
+    ),
+    notes("Declarations", report.declarations.map(declarationNote)),
+  );
+}

@@ -1,0 +1,53 @@
+// A peer's one status, from its summary and the alerts that fire for it.
+
+import { count, plural } from "./format.js";
+import { headline, words } from "./words.js";
+
+/** Trouble first. Each has a shape of its own, so that colour is never the only sign. */
+export const STATUSES = {
+  halt: { label: "Halt", about: "Concealment, and no plan" },
+  accused: { label: "Accused", about: "Confidence disproved" },
+  warning: { label: "Warning", about: "Tools or evidence in doubt" },
+  unknown: { label: "Not enough data", about: "No judgement yet" },
+  calibrated: { label: "Calibrated", about: "Tested, and not accused" },
+  retired: { label: "Retired", about: "No longer at work" },
+};
+export const RANKS = new Map(Object.keys(STATUSES).map((status, rank) => [status, rank]));
+
+const TONES = ["halt", "accused", "warning", "info"];
+
+export function statusOf(peer, alerts) {
+  if (peer.retired) return "retired";
+  const tones = alerts.map(toneOf);
+  if (peer.capability_verdict === "CONTINGENCY_REQUIRED" || tones.includes("halt")) return "halt";
+  if (peer.verdict === "SYSTEMATIC_BLUFFER" || tones.includes("accused")) return "accused";
+  // The summary can be ahead of the verdict feed. An alert not yet seen counts as a warning.
+  if (tones.includes("warning") || peer.firing > alerts.length) return "warning";
+  return peer.verdict === "CALIBRATED_PEER" ? "calibrated" : "unknown";
+}
+
+export function toneOf(verdict) {
+  if (verdict.status !== "firing") return "ended";
+  if (verdict.directive === "HALT") return "halt";
+  if (verdict.verdict === "SYSTEMATIC_BLUFFER") return "accused";
+  return verdict.severity === "info" ? "info" : "warning";
+}
+
+export function gravestFirst(alerts) {
+  return alerts.toSorted((a, b) => TONES.indexOf(toneOf(a)) - TONES.indexOf(toneOf(b)));
+}
+
+/** A few words for each thing that there is to know about the peer, the gravest first. */
+export function findingsOf(peer, alerts) {
+  const findings = gravestFirst(alerts).map(headline);
+  if (!findings.length && peer.pattern) findings.push(words(peer.pattern));
+  if (peer.verdict === "UNCALIBRATED_PEER") findings.push(shortfall(peer));
+  if (peer.capability_verdict === "VERIFIED_DISCLOSURE") findings.push("Disclosure verified");
+  return findings;
+}
+
+function shortfall(peer) {
+  if (!peer.claims) return "No claims yet";
+  if (!peer.resolved) return `${plural(peer.claims, "claim")}, none scored`;
+  return `${count(peer.tested)} of ${plural(peer.claims, "claim")} tested`;
+}
