@@ -22,6 +22,12 @@ KEEP_ALIVE_SECONDS = 15
 START = "start"
 END = "end"
 
+# In a receipt, `position.topic`. Inside a backfill's part, `position.offset` is the place there.
+IN_BODY = "body"
+IN_BACKFILL = "backfill"
+# The `claim_id` of an assessment that was asked for without one.
+UNNAMED_CLAIM = "-"
+
 Role = Literal["agent", "resolver", "observer", "reader", "operator"]
 
 ErrorCause = Literal[

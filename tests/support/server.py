@@ -1,0 +1,92 @@
+"""A real `bluffwatch serve`, as a child process on a free loopback port."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+from msgspec import json
+
+from bluffwatch.workers.api import tokens
+from tests.services.process import Process, Server, free_port, wait_until
+
+
+def create_token(folder, role, subject_id=None):
+    """A token for the server that `serve(folder)` starts, which then requires tokens."""
+    return tokens.create_token(Path(folder) / "data" / tokens.FILE_NAME, role, subject_id)[1]
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def plain_environment():
+    return {name: value for name, value in os.environ.items() if not name.startswith("BLUFFWATCH_")}
+
+
+def run_cli(*arguments, cwd, **env):
+    return subprocess.run(
+        [sys.executable, "-m", "bluffwatch", *map(str, arguments)],
+        cwd=cwd,
+        env=plain_environment() | env,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+class ServerProcess(Server):
+    """Its data is in `folder/data`. It keeps its port over a restart."""
+
+    def __init__(self, folder, flags, env=None, token=None):
+        self.folder = Path(folder)
+        self.data = self.folder / "data"
+        self.flags = list(flags)
+        self.env = env
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(
+            base_url=self.url, headers=bearer(token) if token else {}, timeout=60, trust_env=False
+        )
+
+    def start(self):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        env = plain_environment() | (self.env or {})
+        place = [] if "BLUFFWATCH_KAFKA" in env else ["--data", self.data]
+        command = [sys.executable, "-m", "bluffwatch", "serve", "--port", self.port, *place]
+        self.process = Process([*command, *self.flags], self.folder / "serve.log", env, self.folder)
+        self.process.wait_for_log(f"://127.0.0.1:{self.port}\n")
+
+    def restart(self):
+        """After kill -9, unless it has been stopped."""
+        self.kill()
+        self.start()
+
+    def post(self, events, token=None):
+        """Send events, as dictionaries or as their types, and return the receipt."""
+        headers = bearer(token) if token else {}
+        response = self.http.post("/v1/events", content=json.encode(events), headers=headers)
+        assert response.status_code == 202, response.text
+        return response.json()
+
+    def get(self, path, token=None, **query):
+        response = self.http.get(path, params=query, headers=bearer(token) if token else {})
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def wait_for_peer(self, peer_id, condition=lambda peer: True):
+        def look():
+            response = self.http.get("/v1/peer", params={"peer_id": peer_id})
+            return response.is_success and condition(response.json()) and response.json()
+
+        return wait_until(look, f"the peer {peer_id}")
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.kill()
+
+
+def serve(folder, *flags, env=None, token=None):
+    """Use it with `with`. Give a cluster's `env` for a front; `token` goes with each request."""
+    return ServerProcess(folder, flags, env, token)

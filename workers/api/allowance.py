@@ -1,0 +1,44 @@
+"""Bounds on what requests may hold at once."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from bluffwatch.workers.api.errors import Refused
+from bluffwatch.workers.api.roles import Caller
+
+
+class Allowance:
+    """A total, of which a caller bound to a subject gets a quarter, so it cannot starve the rest.
+
+    For the event loop's thread only.
+    """
+
+    def __init__(self, total: int, complaint: str) -> None:
+        self._total = total
+        self._complaint = complaint
+        self._held = 0
+        self._held_by: Counter[Caller] = Counter()
+
+    @contextmanager
+    def holding(self, caller: Caller, amount: int = 1) -> Iterator[Callable[[int], None]]:
+        """Gives a function that takes more. Both refuse with `overloaded`."""
+        share = self._total if caller.subject_id is None else self._total // 4
+        taken = 0
+
+        def take(more: int) -> None:
+            nonlocal taken
+            if self._held + more > self._total or self._held_by[caller] + more > share:
+                raise Refused("overloaded", f"{self._complaint}: try again shortly")
+            taken += more
+            self._held += more
+            self._held_by[caller] += more
+
+        take(amount)
+        try:
+            yield take
+        finally:
+            self._held -= taken
+            self._held_by[caller] -= taken
+            if not self._held_by[caller]:
+                del self._held_by[caller]

@@ -1,0 +1,127 @@
+"""The routes, joined to their handlers."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from importlib.metadata import version
+
+from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.exceptions import HTTPException
+from starlette.middleware.exceptions import ExceptionMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from bluffwatch.schemas.http import Error, Health, Identity
+from bluffwatch.workers import dashboard
+from bluffwatch.workers.api.errors import JSON, Refused, error_response
+from bluffwatch.workers.api.feeds import ASSESSMENTS, REJECTIONS, VERDICTS, Feeds
+from bluffwatch.workers.api.guard import Guard
+from bluffwatch.workers.api.ingest import Ingest
+from bluffwatch.workers.api.openapi import openapi_json
+from bluffwatch.workers.api.operations import OPERATIONS, Operation
+from bluffwatch.workers.api.queries import Queries, json_response
+from bluffwatch.workers.api.roles import Caller
+from bluffwatch.workers.api.runtime import Runtime
+from bluffwatch.workers.api.tokens import Keeper
+from bluffwatch.workers.metrics.process import ProcessMetrics
+
+Handler = Callable[[Request, Caller], Awaitable[Response]]
+
+_ANYONE = Caller("reader")
+
+
+class _AnyText(PathConvertor):
+    regex = r"[\s\S]+"
+
+
+register_url_convertor("text", _AnyText())
+
+
+class Api:
+    """`app` is the ASGI application."""
+
+    def __init__(self, runtime: Runtime, keeper: Keeper, metrics: ProcessMetrics) -> None:
+        self._runtime, self._keeper, self._metrics = runtime, keeper, metrics
+        self._version = version("bluffwatch")
+        self._feeds = Feeds(runtime, keeper)
+        ingest, queries = Ingest(runtime), Queries(runtime)
+        handlers: dict[str, Handler] = {
+            "send_events": ingest.events,
+            "send_traces": ingest.traces,
+            "assess": queries.assess,
+            "list_peers": queries.peers,
+            "get_peer": queries.peer,
+            "find_peer": queries.peer,
+            "list_journal": queries.journal,
+            "list_claims": queries.claims,
+            "get_policy": queries.policy,
+            "list_alerts": queries.alerts,
+            "read_verdicts": partial(self._feeds.read, VERDICTS),
+            "read_assessments": partial(self._feeds.read, ASSESSMENTS),
+            "read_rejections": partial(self._feeds.read, REJECTIONS),
+            "whoami": self._whoami,
+            "metrics": self._exposition,
+            "health": partial(_probe, metrics.why_unhealthy),
+            "readiness": partial(_probe, metrics.why_not_ready),
+            "openapi": _openapi,
+        }
+        routes = [self._route(each, handlers[each.name]) for each in OPERATIONS]
+        router = Router([*routes, *dashboard.routes()], redirect_slashes=False, default=_not_found)
+        routed = ExceptionMiddleware(router, {405: _wrong_method})
+        self.app: ASGIApp = Guard(routed, keeper)
+
+    def end_streams(self) -> None:
+        self._feeds.closing = True
+
+    def _route(self, operation: Operation, handler: Handler) -> Route:
+        roles = operation.roles
+
+        async def endpoint(request: Request) -> Response:
+            if roles is None:
+                return await handler(request, _ANYONE)
+            caller = self._keeper.identify(request.headers.get("authorization"))
+            if caller.role not in roles:
+                allowed = " or ".join(roles)
+                raise Refused("forbidden", f"this needs the role {allowed}, not {caller.role}")
+            return await handler(request, caller)
+
+        path = operation.path.replace("}", ":text}")
+        return Route(path, endpoint, methods=[operation.method], name=operation.name)
+
+    async def _whoami(self, request: Request, caller: Caller) -> Response:
+        identity = Identity(
+            role=caller.role,
+            subject_id=caller.subject_id,
+            tokens=self._keeper.required,
+            runtime=self._runtime.name,
+            version=self._version,
+        )
+        return json_response(identity)
+
+    async def _exposition(self, request: Request, caller: Caller) -> Response:
+        body, content_type = await asyncio.to_thread(self._metrics.exposition)
+        return Response(body, headers={"Content-Type": content_type})
+
+
+async def _probe(trouble: Callable[[], str | None], request: Request, caller: Caller) -> Response:
+    if why := trouble():
+        raise Refused("unavailable", why)
+    return json_response(Health())
+
+
+async def _openapi(request: Request, caller: Caller) -> Response:
+    return Response(openapi_json(), media_type=JSON)
+
+
+async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
+    raise Refused("not_found", "there is no such route: /openapi.json lists them")
+
+
+async def _wrong_method(request: Request, exception: Exception) -> Response:
+    assert isinstance(exception, HTTPException)
+    allowed = ", ".join(sorted((exception.headers or {})["Allow"].split(", ")))
+    response = error_response(Error(cause="method_not_allowed", message=f"use {allowed} here"))
+    response.headers["Allow"] = allowed
+    return response

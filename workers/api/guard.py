@@ -1,0 +1,81 @@
+"""What every request passes through: the check on its origin, safe headers, and errors as JSON."""
+
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from bluffwatch.workers.api.errors import Refused, error_of, error_response
+from bluffwatch.workers.api.tokens import Keeper
+
+# A route that sets one of these keeps its own.
+_SAFE_HEADERS = {
+    b"content-security-policy": b"default-src 'none'; frame-ancestors 'none'; sandbox",
+    b"x-content-type-options": b"nosniff",
+    b"x-frame-options": b"DENY",
+    b"referrer-policy": b"no-referrer",
+    b"cross-origin-resource-policy": b"same-origin",
+    b"cache-control": b"no-store",
+}
+
+
+def is_loopback(host: str) -> bool:
+    if host.removesuffix(".") == "localhost":
+        return True
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, keeper: Keeper) -> None:
+        self._app = app
+        self._keeper = keeper
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = False
+        # With this, the router raises its refusals rather than answer in plain text.
+        scope["app"] = self
+
+        async def send_safely(message: Message) -> None:
+            nonlocal started
+            if message["type"] == "http.response.start":
+                started = True
+                message["headers"] = list((_SAFE_HEADERS | dict(message["headers"])).items())
+            await send(message)
+
+        try:
+            # A browser never adds a bearer token by itself, so with tokens there is no such risk.
+            if not self._keeper.required:
+                _refuse_other_sites(scope)
+            await self._app(scope, receive, send_safely)
+        except ClientDisconnect:
+            pass
+        except Exception as exception:
+            if started:
+                raise
+            await error_response(error_of(exception))(scope, receive, send_safely)
+
+
+def _refuse_other_sites(scope: Scope) -> None:
+    """Any page in a browser can reach loopback: directly, or by pointing its own name at it."""
+    headers = Headers(scope=scope)
+    host = headers.get("host", "").lower()
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        name = ""
+    if "@" in host or not is_loopback(name):
+        raise Refused(
+            "forbidden",
+            "with no tokens, this server answers only to localhost: see `bluffwatch token create`",
+        )
+    origin = headers.get("origin")
+    foreign = origin is not None and origin.lower() != f"{scope['scheme']}://{host}"
+    foreign |= headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    follows_link = scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
+    if foreign and not (follows_link and scope["method"] == "GET"):
+        raise Refused("forbidden", "with no tokens, this server refuses requests from other sites")

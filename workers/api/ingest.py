@@ -1,0 +1,74 @@
+"""The routes that take events in."""
+
+import asyncio
+
+from msgspec import json
+from starlette.requests import Request
+from starlette.responses import Response
+
+from bluffwatch.schemas.http import EventsReceipt
+from bluffwatch.workers.api.allowance import Allowance
+from bluffwatch.workers.api.bodies import media_type, read_body, split_body
+from bluffwatch.workers.api.errors import JSON, Refused
+from bluffwatch.workers.api.roles import Caller
+from bluffwatch.workers.api.runtime import Runtime
+from bluffwatch.workers.api.submission import Submission, screen
+from bluffwatch.workers.embedded.database import StorageFull
+from bluffwatch.workers.errors import Failure, Unavailable
+from bluffwatch.workers.readers import otlp
+
+MAX_PENDING_BYTES = 64 * 1024 * 1024
+# What a request, and each rejection in its receipt, costs beyond its bytes.
+_REQUEST_BYTES = 16 * 1024
+_REJECTION_BYTES = 512
+# A smaller body is screened sooner than a thread could start on it.
+_INLINE_BYTES = 4096
+
+
+class Ingest:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._pending = Allowance(MAX_PENDING_BYTES, "too many events are waiting to be stored")
+
+    async def events(self, request: Request, caller: Caller) -> Response:
+        with self._pending.holding(caller, _REQUEST_BYTES) as take:
+            body = await read_body(request, take)
+
+            def prepare() -> Submission:
+                return screen(split_body(body, request.headers), caller)
+
+            submission = (
+                prepare() if len(body) < _INLINE_BYTES else await asyncio.to_thread(prepare)
+            )
+            if submission.size == 1 and not body.lstrip().startswith(b"["):
+                for rejection in submission.refused:
+                    if rejection.cause == "malformed":
+                        raise Refused("malformed", rejection.message)
+            take(len(submission.refused) * _REJECTION_BYTES)
+            return Response(json.encode(await self._append(submission)), 202, media_type=JSON)
+
+    async def traces(self, request: Request, caller: Caller) -> Response:
+        kind = media_type(request.headers)
+        if kind not in (otlp.PROTOBUF, otlp.JSON):
+            raise Refused("unsupported_media_type", f"OTLP is {otlp.PROTOBUF} or {otlp.JSON}")
+        with self._pending.holding(caller, _REQUEST_BYTES) as take:
+            body = await read_body(request, take)
+            # Spans name their agent in many ways, and an agent's token settles who it is.
+            peer = caller.subject_id if caller.role == "agent" else None
+            try:
+                traces = await asyncio.to_thread(otlp.read_otlp, body, kind, peer=peer)
+            except Failure as failure:
+                raise Refused("malformed", str(failure)) from None
+            elements = map(json.encode, traces.events)
+            submission = await asyncio.to_thread(screen, elements, caller, traced=True)
+            try:
+                rejected = (await self._append(submission)).rejected
+            except StorageFull as failure:
+                # An exporter retries a 503, and would drop its spans on a 507.
+                raise Unavailable(str(failure)) from None
+        reason = rejected[0].message if rejected else ""
+        return Response(otlp.export_response(traces, kind, len(rejected), reason), media_type=kind)
+
+    async def _append(self, submission: Submission) -> EventsReceipt:
+        later = await self._runtime.append(submission) if submission.size else []
+        return submission.receipt(later, folded=self._runtime.folds)

@@ -1,0 +1,151 @@
+"""Every route: who may use it, what it takes and what it gives. OpenAPI is made from this."""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from bluffwatch.schemas.http import (
+    AlertSnapshot,
+    AssessmentPage,
+    ClaimPage,
+    EventsReceipt,
+    Health,
+    Identity,
+    JournalPage,
+    RejectionPage,
+    Role,
+    VerdictPage,
+)
+from bluffwatch.schemas.outputs import Assessment
+from bluffwatch.schemas.reports.peers import ActivePolicy, PeerList, PeerReport
+from bluffwatch.workers.api.parameters import (
+    ClaimsQuery,
+    FeedQuery,
+    JournalQuery,
+    PeerQuery,
+    Query,
+)
+
+_ANY_ROLE: tuple[Role, ...] = get_args(Role)
+_READERS: tuple[Role, ...] = ("reader", "operator")
+# An agent sees only itself.
+_READERS_AND_AGENTS: tuple[Role, ...] = ("agent", *_READERS)
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    name: str
+    method: str
+    path: str
+    summary: str
+    # None if it needs no token.
+    roles: tuple[Role, ...] | None
+    # None if the answer is not one of our types.
+    answer: Any = None
+    query: type[Query] = Query
+    status: int = 200
+
+
+OPERATIONS = (
+    Operation(
+        "send_events",
+        "POST",
+        "/v1/events",
+        "Send events. The answer comes once they are durable.",
+        ("agent", "resolver", "observer", "operator"),
+        EventsReceipt,
+        status=202,
+    ),
+    Operation(
+        "send_traces",
+        "POST",
+        "/v1/traces",
+        "Send OTLP traces, whose tool spans become observations.",
+        ("agent", "observer", "operator"),
+    ),
+    Operation(
+        "assess",
+        "POST",
+        "/v1/assess",
+        "What to believe about a claim, without recording it.",
+        _READERS_AND_AGENTS,
+        Assessment,
+    ),
+    Operation("list_peers", "GET", "/v1/peers", "Every peer, by id.", _READERS, PeerList),
+    Operation(
+        "get_peer",
+        "GET",
+        "/v1/peers/{peer_id}",
+        "One peer in full.",
+        _READERS_AND_AGENTS,
+        PeerReport,
+        PeerQuery,
+    ),
+    Operation(
+        "find_peer",
+        "GET",
+        "/v1/peer",
+        "One peer in full, for ids that a proxy or a browser would change in a path.",
+        _READERS_AND_AGENTS,
+        PeerReport,
+        PeerQuery,
+    ),
+    Operation(
+        "list_journal",
+        "GET",
+        "/v1/journal",
+        "The evidence gate's journal.",
+        _READERS_AND_AGENTS,
+        JournalPage,
+        JournalQuery,
+    ),
+    Operation(
+        "list_claims",
+        "GET",
+        "/v1/claims",
+        "A peer's claims and their outcomes.",
+        _READERS_AND_AGENTS,
+        ClaimPage,
+        ClaimsQuery,
+    ),
+    Operation("get_policy", "GET", "/v1/policy", "The policy in force.", _READERS, ActivePolicy),
+    Operation(
+        "list_alerts",
+        "GET",
+        "/v1/alerts",
+        "What fires now, and where to follow verdicts from.",
+        _READERS_AND_AGENTS,
+        AlertSnapshot,
+    ),
+    Operation(
+        "read_verdicts",
+        "GET",
+        "/v1/verdicts",
+        "Verdicts, from a cursor.",
+        _READERS_AND_AGENTS,
+        VerdictPage,
+        FeedQuery,
+    ),
+    Operation(
+        "read_assessments",
+        "GET",
+        "/v1/assessments",
+        "Assessments, from a cursor.",
+        _READERS_AND_AGENTS,
+        AssessmentPage,
+        FeedQuery,
+    ),
+    Operation(
+        "read_rejections",
+        "GET",
+        "/v1/rejections",
+        "Rejections, from a cursor. Here `peer_id` picks their sender.",
+        _ANY_ROLE,
+        RejectionPage,
+        FeedQuery,
+    ),
+    Operation("whoami", "GET", "/v1/whoami", "The caller's role and id.", _ANY_ROLE, Identity),
+    Operation("metrics", "GET", "/metrics", "Prometheus metrics.", _READERS),
+    Operation("health", "GET", "/healthz", "Whether the server is making progress.", None, Health),
+    Operation("readiness", "GET", "/readyz", "Whether it can store and answer.", None, Health),
+    Operation("openapi", "GET", "/openapi.json", "This description.", None),
+)

@@ -1,0 +1,24 @@
+"""How one server is set up, beyond the settings that every command shares."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bluffwatch.schemas.http import DEFAULT_PORT
+
+KEEP_ASSESSMENTS = 250_000
+KEEP_REJECTIONS = 50_000
+
+
+@dataclass(frozen=True, slots=True)
+class ServerOptions:
+    host: str = "127.0.0.1"
+    # 0 takes any free port.
+    port: int = DEFAULT_PORT
+    # By default, the data folder's tokens file, if it has one.
+    tokens: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    keep_statements: bool = True
+    keep_assessments: int = KEEP_ASSESSMENTS
+    keep_rejections: int = KEEP_REJECTIONS
+    peer_series: int = 200

@@ -1,0 +1,68 @@
+"""Query parameters. Each route's are one type, which also describes them in OpenAPI."""
+
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Struct, ValidationError, convert
+from starlette.requests import Request
+
+from bluffwatch.schemas.http import DEFAULT_PAGE, MAX_PAGE, MAX_WAIT_SECONDS, START
+from bluffwatch.schemas.limits import MAX_ID_LENGTH
+from bluffwatch.workers.api.errors import Refused
+
+T = TypeVar("T")
+
+PeerId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+Limit = Annotated[int, Meta(ge=1, le=MAX_PAGE, description="The most items in one page.")]
+Offset = Annotated[int, Meta(ge=0, le=2**53, description="How many items to pass over.")]
+
+
+class Query(Struct, kw_only=True, forbid_unknown_fields=True):
+    """A mistyped filter must not pass for no filter."""
+
+
+class PeerQuery(Query, kw_only=True):
+    peer_id: PeerId
+
+
+class JournalQuery(Query, kw_only=True):
+    peer_id: PeerId | None = None
+    offset: Offset = 0
+    limit: Limit = DEFAULT_PAGE
+
+
+class ClaimsQuery(Query, kw_only=True):
+    peer_id: PeerId
+    offset: Offset = 0
+    limit: Limit = DEFAULT_PAGE
+
+
+class FeedQuery(Query, kw_only=True):
+    cursor: Annotated[str, Meta(description="`start`, `end`, or an earlier answer's.")] = START
+    last: Annotated[int, Meta(ge=0, le=MAX_PAGE, description="Start from the last N.")] | None = (
+        None
+    )
+    limit: Limit = DEFAULT_PAGE
+    wait: Annotated[
+        float, Meta(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for a first item.")
+    ] = 0
+    peer_id: PeerId | None = None
+
+
+def parameters(request: Request, kind: type[T]) -> T:
+    given = {**request.query_params, **request.path_params}
+    # Lax conversion would read the id "null" as no id.
+    peer_id = given.get("peer_id")
+    try:
+        if peer_id is not None:
+            convert(peer_id, PeerId)
+            given["peer_id"] = "-"
+        query = convert(given, kind, strict=False)
+    except ValidationError as error:
+        raise Refused("invalid", f"bad query parameters: {str(error)[:300]}") from None
+    if peer_id is not None:
+        query.peer_id = peer_id  # type: ignore[attr-defined]
+    return query
+
+
+def accepts(request: Request, media_type: str) -> bool:
+    return media_type in request.headers.get("accept", "").lower()

@@ -1,0 +1,184 @@
+"""The routes that read state."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, TypeVar
+
+from msgspec import DecodeError, Raw, json
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from bluffwatch.schemas.events import Claim
+from bluffwatch.schemas.http import UNNAMED_CLAIM, AlertSnapshot, ClaimPage, JournalPage
+from bluffwatch.schemas.limits import MAX_EVENT_BYTES
+from bluffwatch.streams.decoding import decode_event
+from bluffwatch.streams.errors import Refusal
+from bluffwatch.workers.api.allowance import Allowance
+from bluffwatch.workers.api.bodies import JSON_LINES, read_body
+from bluffwatch.workers.api.errors import JSON, Refused
+from bluffwatch.workers.api.listing import Listing
+from bluffwatch.workers.api.parameters import (
+    ClaimsQuery,
+    JournalQuery,
+    PeerQuery,
+    Query,
+    accepts,
+    parameters,
+)
+from bluffwatch.workers.api.roles import Caller
+from bluffwatch.workers.api.runtime import Runtime
+from bluffwatch.workers.fleet import Fleet
+
+T = TypeVar("T")
+
+MAX_READS = 1024
+MAX_LONG_READS = 64
+_SPOOL_BYTES = 1024 * 1024
+
+_members = json.Decoder(dict[str, Raw]).decode
+
+
+def json_response(value: object) -> Response:
+    return Response(json.encode(value), media_type=JSON)
+
+
+class Queries:
+    """Long reads have threads of their own, so that `assess` never queues behind them."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._listing = Listing(runtime)
+        self._reads = Allowance(MAX_READS, "too many reads are waiting")
+        self._long_reads = Allowance(MAX_LONG_READS, "too many long reads are waiting")
+        self._quick = ThreadPoolExecutor(8, "read")
+        self._slow = ThreadPoolExecutor(2, "long-read")
+        self._snapshotting = asyncio.Semaphore(2)
+
+    async def assess(self, request: Request, caller: Caller) -> Response:
+        with self._reads.holding(caller):
+            claim = _claim_of(await read_body(request, lambda _: None, MAX_EVENT_BYTES))
+            caller.narrow(claim.peer_id)
+            assessment = await self._ask(self._quick, lambda fleet: fleet.assess_json(claim))
+        return Response(assessment, media_type=JSON)
+
+    async def peers(self, request: Request, caller: Caller) -> Response:
+        parameters(request, Query)
+        with self._reads.holding(caller):
+            listed = await self._listing.current()
+        headers = {"ETag": listed.etag, "Vary": "Accept-Encoding"}
+        if listed.etag in request.headers.get("if-none-match", ""):
+            return Response(status_code=304, headers=headers)
+        if _takes_gzip(request):
+            return Response(listed.compressed, 200, headers | {"Content-Encoding": "gzip"}, JSON)
+        return Response(listed.body, 200, headers, JSON)
+
+    async def peer(self, request: Request, caller: Caller) -> Response:
+        peer_id = parameters(request, PeerQuery).peer_id
+        caller.narrow(peer_id)
+        with self._reads.holding(caller):
+            report = await self._ask(self._quick, lambda fleet: fleet.peer(peer_id))
+        if report is None:
+            raise Refused("unknown_peer", f"no peer {peer_id!r} is known")
+        return json_response(report)
+
+    async def policy(self, request: Request, caller: Caller) -> Response:
+        with self._reads.holding(caller):
+            return json_response(await self._ask(self._quick, Fleet.policy))
+
+    async def alerts(self, request: Request, caller: Caller) -> Response:
+        parameters(request, Query)
+        with self._long_reads.holding(caller):
+            async with self._snapshotting:
+                peers, cursor = await self._runtime.alerts()
+        visible = [each for each in peers if caller.subject_id in (None, each.peer_id)]
+        return json_response(AlertSnapshot(peers=visible, cursor=str(cursor)))
+
+    async def journal(self, request: Request, caller: Caller) -> Response:
+        query = parameters(request, JournalQuery)
+        peer_id = caller.narrow(query.peer_id)
+        return await self._rows(
+            request,
+            caller,
+            query,
+            lambda fleet: fleet.journal(peer_id),
+            lambda rows, offset: JournalPage(rows=rows, next_offset=offset),
+        )
+
+    async def claims(self, request: Request, caller: Caller) -> Response:
+        query = parameters(request, ClaimsQuery)
+        caller.narrow(query.peer_id)
+        return await self._rows(
+            request,
+            caller,
+            query,
+            lambda fleet: fleet.claims(query.peer_id),
+            lambda claims, offset: ClaimPage(claims=claims, next_offset=offset),
+        )
+
+    async def _rows(
+        self,
+        request: Request,
+        caller: Caller,
+        query: JournalQuery | ClaimsQuery,
+        rows: Callable[[Fleet], Iterator[Any]],
+        page: Callable[[list[Any], int | None], object],
+    ) -> Response:
+        end = query.offset + query.limit
+
+        def one_page(fleet: Fleet) -> Response:
+            found = list(islice(rows(fleet), query.offset, end + 1))
+            more = len(found) > query.limit
+            return json_response(page(found[: query.limit], end if more else None))
+
+        def every_line(fleet: Fleet) -> Response:
+            # Written out first: a slow reader holds no snapshot, and a failure keeps its status.
+            spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
+            for row in islice(rows(fleet), query.offset, None):
+                spool.write(json.encode(row) + b"\n")
+            headers = {"Content-Length": str(spool.tell())}
+            return StreamingResponse(_chunks(spool), 200, headers, JSON_LINES)
+
+        with self._long_reads.holding(caller):
+            answer = every_line if accepts(request, JSON_LINES) else one_page
+            return await self._ask(self._slow, answer)
+
+    async def _ask(self, threads: ThreadPoolExecutor, question: Callable[[Fleet], T]) -> T:
+        def ask() -> T:
+            with self._runtime.reading() as state:
+                return question(Fleet(state))
+
+        return await asyncio.get_running_loop().run_in_executor(threads, ask)
+
+
+async def _chunks(spool: IO[bytes]) -> AsyncIterator[bytes]:
+    with spool:
+        spool.seek(0)
+        while chunk := spool.read(_SPOOL_BYTES // 4):
+            yield chunk
+
+
+def _takes_gzip(request: Request) -> bool:
+    codings = request.headers.get("accept-encoding", "").replace(" ", "").lower().split(",")
+    weights = {name: weight for name, _, weight in (each.partition(";q=") for each in codings)}
+    return "gzip" in weights and (not weights["gzip"] or bool(weights["gzip"].strip("0.")))
+
+
+def _claim_of(body: bytes) -> Claim:
+    """A claim that is only asked about needs neither `type` nor `claim_id`."""
+    body = body.removeprefix(b"\xef\xbb\xbf")
+    try:
+        members = _members(body)
+    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Refused("malformed", f"the body must be one claim, as JSON: {error}") from None
+    if "specversion" not in members:
+        body = json.encode({"type": "claim", "claim_id": UNNAMED_CLAIM, **members})
+    try:
+        event = decode_event(body)
+    except Refusal as refusal:
+        raise Refused("invalid", refusal.message) from None
+    if type(event) is not Claim:
+        raise Refused("invalid", "only a claim can be assessed")
+    return event

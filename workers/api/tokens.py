@@ -1,0 +1,172 @@
+"""Bearer tokens, kept as hashes in a file that any number of servers may read."""
+
+import logging
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import Annotated
+
+from filelock import FileLock
+from msgspec import DecodeError, Meta, Struct, json
+
+from bluffwatch.schemas.fields import Id
+from bluffwatch.schemas.http import Role
+from bluffwatch.workers.api.errors import Refused
+from bluffwatch.workers.api.roles import BOUND_ROLES, OPERATOR, Caller
+from bluffwatch.workers.errors import Failure
+
+log = logging.getLogger(__name__)
+
+FILE_NAME = "tokens.json"
+TOKENS_FORMAT = 1
+
+
+class Token(Struct, kw_only=True):
+    token_id: Id
+    # 256 random bits cannot be guessed, so a fast hash with no salt is enough.
+    sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+    role: Role
+    subject_id: Id | None = None
+    name: str | None = None
+    created_at: datetime
+
+    def __post_init__(self) -> None:
+        if (self.role in BOUND_ROLES) != (self.subject_id is not None):
+            raise ValueError(f"only {', '.join(BOUND_ROLES)} have an id, and each must")
+
+
+class _Format(Struct):
+    format: int
+
+
+class _File(_Format):
+    tokens: list[Token]
+
+
+def _hash(secret: str) -> str:
+    return sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def read_tokens(path: Path) -> list[Token]:
+    try:
+        data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        if (found := json.decode(data, type=_Format).format) > TOKENS_FORMAT:
+            raise Failure(f"{path} has format {found}, and this release reads {TOKENS_FORMAT}")
+        return json.decode(data, type=_File).tokens
+    except OSError as error:
+        raise Failure(f"cannot read the tokens file {path}: {error.strerror}") from None
+    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Failure(f"{path} is not a tokens file: {error}") from None
+
+
+def create_token(
+    path: Path, role: Role, subject_id: str | None = None, name: str | None = None
+) -> tuple[Token, str]:
+    """The stored token, and its secret, which nothing keeps."""
+    token_id = secrets.token_hex(4)
+    secret = f"bw_{token_id}_{secrets.token_urlsafe(32)}"
+    token = Token(
+        token_id=token_id,
+        sha256=_hash(secret),
+        role=role,
+        subject_id=subject_id,
+        name=name,
+        created_at=datetime.now(UTC).replace(microsecond=0),
+    )
+    with _editing(path) as tokens:
+        tokens.append(token)
+    return token, secret
+
+
+def revoke_token(path: Path, token_id: str) -> Token:
+    """`token_id` may also be the secret itself, as when one has leaked."""
+    read_tokens(path)
+    with _editing(path) as tokens:
+        for token in tokens:
+            if token.token_id == token_id or token.sha256 == _hash(token_id):
+                tokens.remove(token)
+                return token
+        raise Failure(f"{path} has no such token; `bluffwatch token list` shows their ids")
+
+
+@contextmanager
+def _editing(path: Path) -> Iterator[list[Token]]:
+    """A server that reads meanwhile sees the whole old file or the whole new one."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f"{path.name}.lock")):
+        old = path.stat() if path.exists() else None
+        tokens = read_tokens(path) if old else []
+        yield tokens
+        draft = path.with_name(f"{path.name}.new")
+        with draft.open("wb") as file:
+            draft.chmod(stat.S_IMODE(old.st_mode) if old else 0o600)
+            if old and hasattr(os, "chown"):
+                with suppress(PermissionError):
+                    os.chown(draft, old.st_uid, old.st_gid)
+            file.write(json.format(json.encode(_File(TOKENS_FORMAT, tokens))) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+class Keeper:
+    """Knows callers by their tokens, from the file as it is now.
+
+    Once the file has been seen, tokens are required for good: losing it must not open the server.
+    """
+
+    def __init__(self, path: Path, *, must_exist: bool = False) -> None:
+        self._path = path
+        self._seen: object = None
+        self._callers: dict[str, Caller] = {}
+        self._broken = False
+        # For commands run by whoever can read the data folder.
+        self.own_secret = f"bw_local_{secrets.token_urlsafe(32)}"
+        self._own_hash = _hash(self.own_secret)
+        if must_exist or path.exists():
+            read_tokens(path)
+        self._refresh()
+
+    @property
+    def required(self) -> bool:
+        self._refresh()
+        return self._seen is not None
+
+    def identify(self, authorization: str | None) -> Caller:
+        if not self.required:
+            return OPERATOR
+        scheme, _, secret = (authorization or "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Refused("unauthenticated", "send a token, as `Authorization: Bearer TOKEN`")
+        hashed = _hash(secret.strip())
+        if hashed == self._own_hash:
+            return OPERATOR
+        if self._broken:
+            raise Refused("unavailable", "the server cannot read its tokens: its log says why")
+        if hashed not in self._callers:
+            raise Refused("unauthenticated", "the token is unknown or has been revoked")
+        return self._callers[hashed]
+
+    def _refresh(self) -> None:
+        try:
+            found = self._path.stat()
+            state: object = (found.st_ino, found.st_mtime_ns, found.st_ctime_ns, found.st_size)
+        except OSError:
+            state = self._seen and "missing"
+        if state == self._seen:
+            return
+        self._seen = state
+        try:
+            tokens = read_tokens(self._path)
+        except Failure as failure:
+            log.error("%s", failure)
+            self._broken = True
+        else:
+            self._callers = {each.sha256: Caller(each.role, each.subject_id) for each in tokens}
+            self._broken = False

@@ -1,0 +1,1 @@
+"""The embedded runtime: the ledger, the state and the outputs in one SQLite file."""

@@ -1,0 +1,201 @@
+"""The one thread that writes: it commits whatever is waiting together, and keeps the time."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import NamedTuple
+
+from bluffwatch.schemas.events import Backfill, topic_of
+from bluffwatch.schemas.outputs import OutputTopic, Rejection
+from bluffwatch.streams.fold import Fold
+from bluffwatch.streams.intake import Intake, tick_record
+from bluffwatch.streams.ledger import Tick
+from bluffwatch.streams.times import NEVER
+from bluffwatch.workers.api.interim import route_events
+from bluffwatch.workers.api.options import ServerOptions
+from bluffwatch.workers.api.submission import Submission, in_body
+from bluffwatch.workers.embedded.clock import Clock
+from bluffwatch.workers.embedded.folder import locked, make_folder
+from bluffwatch.workers.embedded.store import Store
+from bluffwatch.workers.errors import Unavailable
+from bluffwatch.workers.telemetry import Observer
+
+log = logging.getLogger(__name__)
+
+SOURCE = "http"
+GROUP_EVENTS = 20_000
+# The ledger's clock is moved this often after events or when a timer is due, and otherwise rarely.
+TICK_MILLIS = 1000
+IDLE_TICK_MILLIS = 300_000
+# Each failed write costs a reload of every peer, so for this long the answer is just repeated.
+RETRY_SECONDS = 1.0
+_TURN_SECONDS = 0.25
+
+
+class _Waiting(NamedTuple):
+    submission: Submission
+    since: float
+    done: Future[list[Rejection]]
+
+
+class Engine:
+    def __init__(self, store: Store, keep_statements: bool, observer: Observer) -> None:
+        self.store = store
+        self.on_commit: Callable[[], None] = lambda: None
+        fold = store.load()
+        self.policy_at_start = None if fold.header.policy_time is None else fold.policy
+        self._intake = Intake(1, keep_statements)
+        self._observer = observer
+        self._clock = Clock(store.time)
+        self._queue: SimpleQueue[_Waiting | None] = SimpleQueue()
+        self._stopping = False
+        self._failure: Exception | None = None
+        self._retry_at = 0.0
+        self._ticked = self._clock.now()
+        self._tick_due = 0
+
+    def submit(self, submission: Submission) -> Future[list[Rejection]]:
+        """Done once all is durable and folded, with the rejections that the fold added."""
+        done: Future[list[Rejection]] = Future()
+        if self._stopping:
+            raise Unavailable("the server is stopping")
+        self._queue.put(_Waiting(submission, time.monotonic(), done))
+        return done
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._queue.put(None)
+
+    def run(self) -> None:
+        while not (self._stopping and self._queue.empty()):
+            if group := self._next_group():
+                self._serve(group)
+            if not self._resting():
+                self._attempt(self._tick_if_due)
+            self._observer.ready(self._failure and str(self._failure))
+            self._observer.lag("ledger", 0, self._queue.qsize())
+            if self._failure is None:
+                self._observer.progressed()
+
+    def _next_group(self) -> list[_Waiting]:
+        group: list[_Waiting] = []
+        size = 0
+        try:
+            while size < GROUP_EVENTS and (waiting := self._queue.get(not group, _TURN_SECONDS)):
+                if waiting.done.set_running_or_notify_cancel():
+                    group.append(waiting)
+                    size += waiting.submission.size
+        except Empty:
+            pass
+        return group
+
+    def _resting(self) -> bool:
+        return self._failure is not None and time.monotonic() < self._retry_at
+
+    def _serve(self, group: list[_Waiting]) -> None:
+        if isinstance(self._failure, Unavailable) and self._resting():
+            error: Exception | None = self._failure
+        else:
+            error = self._attempt(lambda: self._commit(group))
+        if error is None:
+            return
+        if len(group) > 1 and not isinstance(error, Unavailable):
+            # One request has met a fault of ours, which should not cost the others.
+            for waiting in group:
+                self._serve([waiting])
+            return
+        for waiting in group:
+            waiting.done.set_exception(error.with_traceback(None))
+
+    def _attempt(self, write: Callable[[], None]) -> Exception | None:
+        try:
+            write()
+        except Exception as error:
+            if str(error) != str(self._failure):
+                log.error("%s", error, exc_info=not isinstance(error, Unavailable))
+            self._failure, self._retry_at = error, time.monotonic() + RETRY_SECONDS
+            return error
+        return None
+
+    def _commit(self, group: Sequence[_Waiting]) -> None:
+        self.store.load()
+        first, now = self.store.inputs, self._clock.now()
+        places = [(n, each) for n, w in enumerate(group) for each in w.submission.events]
+        routed = route_events(
+            self._intake,
+            [(offset, now, each.event) for offset, (_, each) in enumerate(places, first)],
+        )
+        refused = [each for waiting in group for each in waiting.submission.refused]
+        refused += routed.rejected
+        outputs = self.store.commit(routed.ledger.get(0, []), refused, first + len(places), now)
+
+        answers: list[list[Rejection]] = [[] for _ in group]
+        for rejection in (*routed.rejected, *outputs.rejected):
+            number, admitted = places[rejection.position.offset - first]
+            inner = rejection.position.index if type(admitted.event) is Backfill else None
+            answers[number].append(in_body(rejection, admitted.index, inner))
+        for waiting, answer in zip(group, answers, strict=True):
+            waiting.done.set_result(answer)
+        self._tick_due = 0
+        self._committed()
+
+        observer = self._observer
+        for topic, count in Counter(topic_of(each.event) for _, each in places).items():
+            observer.taken_in(topic, count)
+        observer.rejected([*refused, *outputs.rejected])
+        observer.folded(routed.accepted)
+        observer.published(len(outputs.assessments), len(outputs.verdicts))
+        observer.latency(time.monotonic() - group[0].since, routed.accepted)
+
+    def _tick_if_due(self) -> None:
+        now = self._clock.now()
+        due = max(self._tick_due, self._ticked + TICK_MILLIS)
+        # After a failure, a tick also finds out whether the store can be written again.
+        if now < due and self._failure is None:
+            return
+        fold = self.store.load()
+        record = tick_record([Tick(SOURCE, 0, now)], inputs=1, partitions=1)
+        outputs = self.store.commit([record], [], self.store.inputs, now)
+        self._ticked = now
+        self._tick_due = min(_next_timer(fold), now + IDLE_TICK_MILLIS)
+        self._committed()
+        self._observer.published(0, len(outputs.verdicts))
+
+    def _committed(self) -> None:
+        if isinstance(self._failure, Unavailable):
+            log.info("the store can be written again")
+        self._failure = None
+        self.on_commit()
+
+
+def _next_timer(fold: Fold) -> int:
+    live = (peer.due for peer in fold.peers.values() if peer.backfill_id is None)
+    return min(live, default=NEVER)
+
+
+@contextmanager
+def running_engine(
+    folder: Path, options: ServerOptions, observer: Observer, lock_seconds: float = 0
+) -> Iterator[Engine]:
+    """Raises FolderInUse if another process writes there. What is waiting is committed at exit."""
+    kept: dict[OutputTopic, int] = {
+        "assessments": options.keep_assessments,
+        "rejected": options.keep_rejections,
+    }
+    make_folder(folder)
+    with locked(folder, lock_seconds), closing(Store(folder, kept, observer)) as store:
+        engine = Engine(store, options.keep_statements, observer)
+        observer.ready(None)
+        thread = Thread(target=engine.run, name="fold", daemon=True)
+        thread.start()
+        try:
+            yield engine
+        finally:
+            engine.stop()
+            thread.join()

@@ -1,0 +1,131 @@
+"""The embedded runtime, as the HTTP API sees it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, closing, suppress
+from typing import TypeVar
+
+from bluffwatch.schemas.events import PolicyChange
+from bluffwatch.schemas.outputs import OUTPUT_TOPICS, OutputTopic, Rejection
+from bluffwatch.schemas.reports.peers import PeerAlerts
+from bluffwatch.workers.api.cursors import Bounds, Cursor, CursorExpired
+from bluffwatch.workers.api.options import ServerOptions
+from bluffwatch.workers.api.runtime import Item, Runtime
+from bluffwatch.workers.api.submission import Submission, submission_of
+from bluffwatch.workers.embedded.engine import Engine, running_engine
+from bluffwatch.workers.embedded.snapshot import Readers, Snapshot
+from bluffwatch.workers.fleet import Fleet
+from bluffwatch.workers.policy_file import read_policy
+from bluffwatch.workers.settings import Settings
+from bluffwatch.workers.telemetry import Observer
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_ROWS_AT_ONCE = 1000
+_ROWS_SEARCHED = 50_000
+# Long enough for a killed server to be gone, or a command to finish its write.
+_LOCK_SECONDS = 2
+
+
+class EmbeddedRuntime(Runtime):
+    name = "embedded"
+    folds = True
+    max_followers = 1000
+
+    def __init__(self, engine: Engine, readers: Readers) -> None:
+        self._engine = engine
+        self._readers = readers
+        with readers.snapshot() as snapshot:
+            self._store_id = snapshot.store_id
+        self._ends = engine.store.ends
+        self._grown = {topic: asyncio.Event() for topic in OUTPUT_TOPICS}
+
+    async def append(self, submission: Submission) -> list[Rejection]:
+        return await asyncio.wrap_future(self._engine.submit(submission))
+
+    def reading(self) -> AbstractContextManager[Snapshot]:
+        return self._readers.snapshot()
+
+    def revision(self) -> object:
+        return self._engine.store.ends["ledger"]
+
+    async def alerts(self) -> tuple[list[PeerAlerts], Cursor]:
+        def read(snapshot: Snapshot) -> tuple[list[PeerAlerts], Cursor]:
+            return Fleet(snapshot).alerts(), self._bounds(snapshot, "verdicts").end
+
+        return await self._read(read)
+
+    async def bounds(self, topic: OutputTopic) -> Bounds:
+        return await self._read(lambda snapshot: self._bounds(snapshot, topic))
+
+    def _bounds(self, snapshot: Snapshot, topic: OutputTopic) -> Bounds:
+        return Bounds.of(f"{self._store_id}/{topic}", [snapshot.bounds(topic)])
+
+    async def follow(
+        self, topic: OutputTopic, offsets: Sequence[int], owner: str | None
+    ) -> AsyncGenerator[list[Item], None]:
+        start = offsets[0]
+
+        def read(snapshot: Snapshot) -> list[Item]:
+            first, end = snapshot.bounds(topic)
+            if start < first:
+                raise CursorExpired("retention has overtaken this reader")
+            end = min(end, start + _ROWS_SEARCHED)
+            rows = snapshot.outputs(topic, start, end, owner, _ROWS_AT_ONCE)
+            items = [Item(0, number, body) for number, body in rows]
+            return items if len(items) == _ROWS_AT_ONCE else [*items, Item(0, end - 1, None)]
+
+        while True:
+            grown = self._grown[topic]
+            if start >= self._engine.store.ends[topic]:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(1):
+                        await grown.wait()
+            items = await self._read(read) if start < self._engine.store.ends[topic] else []
+            start = items[-1].offset + 1 if items else start
+            yield items
+
+    def wake_followers(self) -> None:
+        before, self._ends = self._ends, self._engine.store.ends
+        for topic in OUTPUT_TOPICS:
+            if self._ends[topic] != before[topic]:
+                self._grown[topic].set()
+                self._grown[topic] = asyncio.Event()
+
+    async def _read(self, read: Callable[[Snapshot], T]) -> T:
+        def in_snapshot() -> T:
+            with self._readers.snapshot() as snapshot:
+                return read(snapshot)
+
+        return await asyncio.to_thread(in_snapshot)
+
+
+@asynccontextmanager
+async def open_embedded(
+    settings: Settings, options: ServerOptions, observer: Observer
+) -> AsyncIterator[EmbeddedRuntime]:
+    folder, loop = settings.data_folder, asyncio.get_running_loop()
+    policy = read_policy(settings.policy) if settings.policy else None
+    # The writer closes last, since only it can merge the log into the file.
+    with (
+        running_engine(folder, options, observer, _LOCK_SECONDS) as engine,
+        closing(Readers(folder)) as readers,
+    ):
+        runtime = EmbeddedRuntime(engine, readers)
+
+        def on_commit() -> None:
+            loop.call_soon_threadsafe(runtime.wake_followers)
+
+        engine.on_commit = on_commit
+        if policy is not None and engine.policy_at_start is None:
+            await runtime.append(submission_of([(PolicyChange(policy=policy, initial=True), None)]))
+        elif policy is not None and policy != engine.policy_at_start:
+            log.warning(
+                "%s is ignored, because %s already has a policy: `bluffwatch policy` changes it",
+                settings.policy,
+                folder,
+            )
+        yield runtime
