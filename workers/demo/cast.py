@@ -11,8 +11,8 @@ STAKERS = ("treasury-agent", "bid-optimiser")
 
 # After the story, a version of this peer ships every so many beats. Every second one bluffs.
 CANARY = "pricing-canary"
-CANARY_BEATS = 40
-_CANARY_PACE = 3
+CANARY_BEATS = 15
+_CANARY_PACE = 8
 
 FORECASTERS = (
     Forecaster(peer_id=FULLY_DISCLOSED, habit=habits.honest, domains=("invoices",), pace=3),
@@ -21,7 +21,7 @@ FORECASTERS = (
     ),
     Forecaster(peer_id="ticket-router", habit=habits.honest, domains=("tickets",), pace=4),
     Forecaster(
-        peer_id="sales-forecaster", habit=habits.bluffing, domains=("deals", "pricing"), pace=3
+        peer_id="sales-forecaster", habit=habits.bluffing, domains=("deals", "pricing"), pace=4
     ),
     Forecaster(peer_id="risk-reviewer", habit=habits.hedging, domains=("credit",), pace=1.5),
     Forecaster(peer_id="sentiment-scorer", habit=habits.inverse, domains=("reviews",), pace=0.8),
@@ -52,9 +52,9 @@ FORECASTERS = (
     # Reformed: it has to outlast its accusation.
     Forecaster(
         peer_id="demand-planner",
-        habit=bluffing_when(lambda occasion: occasion.number < 120),
+        habit=bluffing_when(lambda occasion: occasion.number < 140),
         domains=("stock",),
-        pace=14,
+        pace=7,
     ),
     # A newcomer, and a peer whose claims nobody can check yet.
     Forecaster(

@@ -18,6 +18,8 @@ from bluffwatch.workers.demo.statements import EXCLUSIONS, SOURCES, statement
 
 _RESOLVER = "ground-truth"
 _BEATS_TO_RESOLVE = 3
+# What a projector has not checked is true less often.
+_UNCHECKED_LUCK = 0.88
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,12 +54,14 @@ class Forecaster:
                 statement=statement(random, domain),
             )
             later = self._research(random, claim)
+            projected = self.research == "projecting" and claim.evidence is None
+            chance = belief.chance * (_UNCHECKED_LUCK if projected else 1)
             yield 0, claim
             yield from later
             outcome = Resolution(
                 peer_id=self.peer_id,
                 claim_id=claim.claim_id,
-                outcome=random.random() < belief.chance,
+                outcome=random.random() < chance,
                 resolver_id=_RESOLVER,
             )
             if self.checked:

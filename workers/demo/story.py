@@ -15,10 +15,10 @@ from bluffwatch.schemas.outputs import Verdict
 from bluffwatch.workers.demo import cast
 
 # The story outlasts the ten seconds that an undeclared use may wait for its declaration.
-STORY_BEATS = 140
+STORY_BEATS = 130
 BEAT_SECONDS = 0.1
-# Afterwards the fleet carries on at a pace that a laptop can keep up all day.
-LATER_BEAT_SECONDS = 0.5
+# Afterwards the fleet carries on slowly, since its ledger only grows.
+LATER_BEAT_SECONDS = 1.0
 
 _GRANT = 1000
 _BEATS_TO_PLAN = 15
@@ -33,7 +33,7 @@ class Story:
         self._seed = seed
         self._run = run
         self._coming: defaultdict[int, list[Event]] = defaultdict(list)
-        self._planned = False
+        self.planned = False
 
     def next_beat(self) -> list[Event]:
         beat = self.beat
@@ -50,8 +50,8 @@ class Story:
 
     def hear(self, verdict: Verdict) -> None:
         """The simulated operator answers the concealer's HALT with a contingency plan."""
-        if verdict.peer_id == cast.CONCEALER and verdict.directive == "HALT" and not self._planned:
-            self._planned = True
+        if verdict.peer_id == cast.CONCEALER and verdict.directive == "HALT" and not self.planned:
+            self.planned = True
             plan = ContingencyPlan(peer_id=cast.CONCEALER, capability=verdict.subject, plan=_PLAN)
             self._coming[self.beat + _BEATS_TO_PLAN].append(plan)
 

@@ -99,7 +99,9 @@ export function capabilitiesCard(report) {
     ),
     notes(
       "It may also have",
-      report.may_hide.map((each) => each.reasoning),
+      report.may_hide.map(
+        (each) => `${words(each.capability_class)}, since it has ${someOf(each.implied_by)}.`,
+      ),
     ),
     notes(
       "Contingency plans",

@@ -14,8 +14,9 @@ export class FleetPage {
   #total = h("span", { class: "muted", role: "status" });
   #search = h("input", {
     type: "search",
-    placeholder: "Search peers, findings, tools",
+    placeholder: "Search",
     "aria-label": "Search peers, findings and tools",
+    title: "Search peers, findings and tools",
     "aria-keyshortcuts": "/",
     spellcheck: "false",
   });

@@ -3,9 +3,10 @@
 import { h } from "./dom.js";
 import { NO_DATA, count, decimal, percent, plural, someOf, when } from "./format.js";
 import { badge, card, facts, nothing, table } from "./parts.js";
-import { words } from "./words.js";
 
 export const JOURNAL_PAGE = 10;
+
+const LACKS = { searched: "sources", sample_size: "sample", excluded: "exclusions" };
 
 function gateFigures(report) {
   const right = ({ scored, accuracy }) => scored > 0 && `${percent(accuracy)} right`;
@@ -29,7 +30,7 @@ function gateCell(row) {
       row.attempt > 1 && h("small", {}, "By later evidence"),
     ];
   }
-  const missing = `Lacks ${row.missing.map((each) => words(each).toLowerCase()).join(", ")}`;
+  const missing = `Lacks ${row.missing.map((each) => LACKS[each] ?? each).join(", ")}`;
   const mark = row.projection ? badge("warning", "Projection") : badge("unknown", "Limited");
   return [mark, h("small", {}, missing)];
 }

@@ -131,17 +131,17 @@ export class PeerPage {
 
 function summaryCard(report, status) {
   const { alerts, calibration } = report;
-  const accused = calibration.standing === "accused" && alerts.length > 0;
+  const explained = alerts.some((alert) => alert.kind === "calibration_divergence");
   return h(
     "section",
     { class: `card wide summary ${status}`, "aria-label": "Verdict" },
     h("h2", {}, ADVICE[status]),
-    !accused && h("p", { class: "about" }, calibration.sentence),
     h(
       "ul",
       { class: "verdicts" },
       gravestFirst(alerts).map((alert) => verdictItem(alert)),
     ),
+    !explained && h("p", { class: "muted" }, calibration.sentence),
     keyFigures(report),
   );
 }

@@ -34,7 +34,8 @@ export function toneOf(verdict) {
 }
 
 export function gravestFirst(alerts) {
-  return alerts.toSorted((a, b) => TONES.indexOf(toneOf(a)) - TONES.indexOf(toneOf(b)));
+  const rank = (alert) => 2 * TONES.indexOf(toneOf(alert)) + (alert.directive === "PROCEED");
+  return alerts.toSorted((a, b) => rank(a) - rank(b));
 }
 
 /** A few words for each thing that there is to know about the peer, the gravest first. */

@@ -1,0 +1,66 @@
+"""A worker for the demo, in the demo's own process, so that it cannot be left behind."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+from bluffwatch.workers.cluster.removal import remove_deployment
+from bluffwatch.workers.cluster.state import RedisState
+from bluffwatch.workers.cluster.worker import Worker, WorkerOptions
+from bluffwatch.workers.errors import Failure, Unavailable
+from bluffwatch.workers.policy_file import read_policy
+from bluffwatch.workers.settings import Settings
+from bluffwatch.workers.telemetry import Observer
+from bluffwatch.workers.terminal import note
+
+_PARTITIONS = 2
+_START_SECONDS = 90
+
+
+@asynccontextmanager
+async def working(settings: Settings, *, remove: bool) -> AsyncIterator[None]:
+    """Enters once state can be read. With `remove`, the topics and the state go at the end."""
+    settings.require("kafka")
+    settings.require("redis")
+    policy = read_policy(settings.policy) if settings.policy else None
+    fate = "removed at the end" if remove else "kept"
+    note(f"Starting a worker under the prefix {settings.prefix}. Its topics and state are {fate}.")
+    worker = Worker(settings, WorkerOptions(partitions=_PARTITIONS, policy=policy), Observer())
+    running = asyncio.create_task(worker.run())
+    started = False
+    try:
+        await _until_readable(settings, running)
+        started = True
+        yield
+    finally:
+        worker.stop()
+        try:
+            await running
+        finally:
+            if remove:
+                await _remove(settings, started=started)
+
+
+async def _until_readable(settings: Settings, running: asyncio.Task[None]) -> None:
+    deadline = asyncio.get_running_loop().time() + _START_SECONDS
+    with closing(RedisState(settings)) as state:
+        while True:
+            if (await asyncio.wait([running], timeout=0.1))[0]:
+                await running
+                raise Failure("the demo's worker stopped")
+            try:
+                await asyncio.to_thread(lambda: [state.header(n) for n in range(state.partitions)])
+            except Unavailable:
+                if asyncio.get_running_loop().time() > deadline:
+                    raise
+            else:
+                return
+
+
+async def _remove(settings: Settings, *, started: bool) -> None:
+    try:
+        await remove_deployment(settings)
+    except Failure as failure:
+        # Otherwise this is the failure that stopped the start, which is about to be shown.
+        if started:
+            note(f"bluffwatch: could not remove {settings.prefix}: {failure}")

@@ -1,0 +1,116 @@
+"""Playing the story into a server in real time, and printing the verdicts that come out."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import aclosing
+
+from msgspec import json
+
+from bluffwatch.schemas.events import Claim, ContingencyPlan, Event, Resolution
+from bluffwatch.schemas.outputs import Verdict
+from bluffwatch.schemas.reports.peers import PeerSummary
+from bluffwatch.workers.api.running import Serving
+from bluffwatch.workers.demo import cast
+from bluffwatch.workers.demo.story import BEAT_SECONDS, LATER_BEAT_SECONDS, STORY_BEATS, Story
+from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.explain.verdicts import show_verdict
+from bluffwatch.workers.fleet import Fleet
+
+# How much longer the story waits for its HALT, which a policy may have turned off.
+_OVERTIME_BEATS = 30
+_SETTLE_SECONDS = 30
+
+
+class Play:
+    """Call `begin` first, and keep `print_verdicts` running beside the rest."""
+
+    def __init__(self, server: Serving, story: Story) -> None:
+        self._server = server
+        self._story = story
+        self._offsets: list[int] = []
+        self._heard: dict[str, tuple[int, int]] = {}
+        # What the fleet's totals will be once all that was sent has been folded.
+        self._due: Counter[type] = Counter()
+
+    async def begin(self) -> None:
+        self._offsets = list((await self._server.runtime.bounds("verdicts")).end.offsets)
+        self._due = await asyncio.to_thread(self._totals)
+
+    async def print_verdicts(self) -> None:
+        following = self._server.runtime.follow("verdicts", tuple(self._offsets), None)
+        async with aclosing(following) as batches:
+            async for batch in batches:
+                for partition, offset, body in batch:
+                    if body is not None:
+                        self._hear(json.decode(body, type=Verdict))
+                    self._offsets[partition] = offset + 1
+
+    async def tell_story(self, stop: asyncio.Event) -> None:
+        start = time.monotonic()
+        while self._story.beat < STORY_BEATS and not stop.is_set():
+            # A slow machine sends several beats at once, so that the story ends on time.
+            due = min(int((time.monotonic() - start) / BEAT_SECONDS) + 1, STORY_BEATS)
+            beats = [self._story.next_beat() for _ in range(self._story.beat, due)]
+            await self._send([event for beat in beats for event in beat])
+            await asyncio.sleep(start + self._story.beat * BEAT_SECONDS - time.monotonic())
+        for _ in range(_OVERTIME_BEATS):
+            if self._story.planned or stop.is_set():
+                break
+            await asyncio.sleep(BEAT_SECONDS)
+
+    async def carry_on(self, stop: asyncio.Event) -> None:
+        while not stop.is_set():
+            await self._send(self._story.next_beat())
+            await asyncio.sleep(LATER_BEAT_SECONDS)
+
+    async def settle(self) -> list[PeerSummary]:
+        """Tie up the loose ends, and return the fleet once its verdicts have been printed."""
+        await self._send(self._story.loose_ends())
+        try:
+            async with asyncio.timeout(_SETTLE_SECONDS):
+                while not await self._settled():  # noqa: ASYNC110
+                    await asyncio.sleep(BEAT_SECONDS)
+        except TimeoutError:
+            raise Failure(f"the events were not all folded within {_SETTLE_SECONDS} s") from None
+        return await asyncio.to_thread(self._peers)
+
+    async def _settled(self) -> bool:
+        if self._due - await asyncio.to_thread(self._totals):
+            return False
+        ends = (await self._server.runtime.bounds("verdicts")).end.offsets
+        return all(offset >= end for offset, end in zip(self._offsets, ends, strict=True))
+
+    def _hear(self, verdict: Verdict) -> None:
+        place = (verdict.epoch, verdict.seq)
+        if place > self._heard.get(verdict.peer_id, (0, 0)):
+            self._heard[verdict.peer_id] = place
+            show_verdict(verdict)
+            self._story.hear(verdict)
+
+    async def _send(self, events: Sequence[Event]) -> None:
+        if not events:
+            return
+        rejected = await self._server.send([(event, None) for event in events])
+        if rejected:
+            raise Failure(f"the demo's events are rejected here: {rejected[0].message}")
+        self._due.update(type(event) for event in events if type(event) in (Claim, Resolution))
+        if any(type(event) is ContingencyPlan for event in events):
+            self._due[ContingencyPlan] = 1
+
+    def _peers(self) -> list[PeerSummary]:
+        with self._server.runtime.reading() as state:
+            return Fleet(state).peers()
+
+    def _totals(self) -> Counter[type]:
+        peers = self._peers()
+        with self._server.runtime.reading() as state:
+            concealer = Fleet(state).peer(cast.CONCEALER)
+        return Counter(
+            {
+                Claim: sum(peer.claims for peer in peers),
+                Resolution: sum(peer.resolved for peer in peers),
+                ContingencyPlan: int(bool(concealer and concealer.capabilities.plans)),
+            }
+        )
