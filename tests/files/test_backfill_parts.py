@@ -95,3 +95,12 @@ def test_dates_that_a_live_system_would_ignore_are_warned_of(tmp_path, capsys):
         assert all(each in warning for each in ("line 2", words, "--backfill"))
     repeated = claim("c", at=first), resolution("c"), claim("c", at=next_day)
     assert warnings_for(tmp_path, capsys, *repeated) == ""
+
+
+def test_a_history_sent_again_counts_once(tmp_path):
+    dated, _ = history(tmp_path)
+    line = Timeline()
+    for _ in range(2):
+        line.send(*parts_of(dated))
+        line.wait(3600)
+    assert line.peer("bluffer").resolved == 700

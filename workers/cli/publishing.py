@@ -12,6 +12,8 @@ from bluffwatch.workers.readers.batch import Batch, Place, Problem, where
 
 MAX_HELD = 200_000
 _AT_ONCE = 4096
+# The topic in a rejection of one event inside a backfill part. Its offset is then its place there.
+_INSIDE_A_PART = "backfill"
 
 
 class _Outgoing(NamedTuple):
@@ -58,7 +60,7 @@ def publish_live(connection: Connection, batches: Iterable[Batch], tally: Tally)
 
 def _send(connection: Connection, events: list[_Outgoing], tally: Tally) -> None:
     rejected = connection.send([(each.event, each.signed) for each in events])
-    tally.accepted += len(events) - len(rejected)
+    tally.accepted += len(events) - sum(each.position.topic != _INSIDE_A_PART for each in rejected)
     for rejection in rejected:
         _, _, file, place = events[rejection.position.index]
         tally.reject(Problem(file, place, rejection.cause, rejection.message))
@@ -66,9 +68,12 @@ def _send(connection: Connection, events: list[_Outgoing], tally: Tally) -> None
 
 def publish_history(connection: Connection, batches: Iterable[Batch], tally: Tally) -> None:
     for part in backfill_parts(batches, tally):
-        for rejection in connection.send([(part.event, None)]):
-            # Each event has been checked already, so it is the part that was refused.
-            raise Failure(
-                f"the backfill was refused at {where(*part.origins[0])}: {rejection.message}"
-            )
-        tally.accepted += len(part.origins)
+        rejected = connection.send([(part.event, None)])
+        for rejection in rejected:
+            if rejection.position.topic != _INSIDE_A_PART:
+                # The rest would be a history with a hole in it.
+                start = where(*part.origins[0])
+                raise Failure(f"the backfill was refused from {start} on: {rejection.message}")
+            file, place = part.origins[rejection.position.offset]
+            tally.reject(Problem(file, place, rejection.cause, rejection.message))
+        tally.accepted += len(part.origins) - len(rejected)
