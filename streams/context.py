@@ -28,5 +28,8 @@ class Context:
     # The peer's clock, which never falls: every input has been read through this time. A timer
     # is due once the clock reaches it.
     clock: int = UNDATED
+    # Set while history plays: when it was appended, or UNDATED in a replay. Retention counts from
+    # this, so that a history that spans years is still known if it is sent again.
+    appended: int | None = None
     # What the fold should look at again once this entry is done: a sum of the flags above.
     stirred: int = 0

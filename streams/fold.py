@@ -86,7 +86,7 @@ class Fold:
         self.cells = Cells(source)
         self._ctx = Context(cells=self.cells)
         self._use_policy(self.header.policy)
-        self._roster = Roster(map(decode_peer, peers.values()), self._ctx)
+        self._roster = Roster(map(decode_peer, peers.values()), self._ctx, self.header.backfills)
         self.peers = self._roster.peers
         self._outputs = Outputs()
 
@@ -220,9 +220,7 @@ class Fold:
         header = self.header
         keys.authenticate(header.keyrings, event, time)
         ctx = self._partition_context(time)
-        if record.backfill_id is not None and header.clock == BEFORE_ALL:
-            ctx.clock = time
-            resolutions.forget_fleet_rulings(header.fleet_rulings, ctx)
+        ctx.appended = None if record.backfill_id is None else record.appended
         ruling = resolutions.ruling_of(event, time)
         touched = resolutions.resolve_for_fleet(
             header.fleet_rulings, ctx, event.question_id, ruling
@@ -269,7 +267,6 @@ class Fold:
         self._ctx.policy_version = policy_version(policy)
 
     def _end_backfill(self, backfill_id: str, time: int) -> None:
-        self.header.backfills.pop(backfill_id, None)
         for peer in self._in_order():
             if peer.backfill_id == backfill_id:
                 self._roster.enter(peer, max(time, peer.clock), time)
@@ -277,6 +274,7 @@ class Fold:
                 peer.backfill_id = None
                 self._ctx.stirred |= EVERYTHING
                 self._roster.leave(peer)
+        self.header.backfills.pop(backfill_id, None)
 
     def _in_order(self) -> Iterator[Peer]:
         # Peers are loaded in the store's order, which must not show in the outputs.
@@ -294,9 +292,9 @@ class Fold:
             if after(heard, BACKFILL_SILENCE_SECONDS) <= header.clock:
                 self._end_backfill(backfill_id, BEFORE_ALL)
         self._roster.advance(header.clock)
-        resolutions.forget_fleet_rulings(
-            header.fleet_rulings, self._partition_context(header.clock)
-        )
+        if header.fleet_rulings.due(self.policy.settled_seconds) <= header.clock:
+            ctx = self._partition_context(header.clock)
+            resolutions.forget_fleet_rulings(header.fleet_rulings, ctx)
 
     def _reject(
         self, refusal: Refusal, record: LedgerRecord, entry: Entry, peer_id: str | None

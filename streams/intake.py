@@ -26,7 +26,7 @@ from bluffwatch.streams.ledger import (
     encode_record,
     partition_of,
 )
-from bluffwatch.streams.rejections import rejection
+from bluffwatch.streams.rejections import rejection, without_statements
 from bluffwatch.streams.times import UNDATED, to_millis
 
 # Offset, append time, and value.
@@ -156,6 +156,8 @@ class _Batch:
         payload: bytes,
         peer_id: str | None = None,
     ) -> None:
+        if not self.keep_statements:
+            payload = without_statements(payload)
         position = Position(self.source.topic, self.source.partition, offset, index)
         self.routed.rejected.append(rejection(refusal, position, time, payload, peer_id))
 

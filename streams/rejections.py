@@ -1,14 +1,27 @@
 """How a refusal is reported."""
 
+import re
+
 from bluffwatch.schemas.limits import MAX_REJECTED_PAYLOAD_BYTES
 from bluffwatch.schemas.outputs import Position, Rejection
 from bluffwatch.streams.errors import Refusal
 from bluffwatch.streams.times import to_datetime
 
+_TEXT = rb'\s*:\s*"(?:[^"\\]++|\\.?)*+"?'
+_PRIVATE_KEY = re.compile(rb'("(?:d|p|q|dp|dq|qi|k)")' + _TEXT, re.DOTALL)
+_STATEMENT = re.compile(rb'("statement")' + _TEXT, re.DOTALL)
+
+
+def without_statements(payload: bytes) -> bytes:
+    return _STATEMENT.sub(rb'\1:"[removed]"', payload)
+
 
 def rejection(
     refusal: Refusal, position: Position, time: int, payload: bytes, peer_id: str | None = None
 ) -> Rejection:
+    # A private key that was sent by mistake must not be published again.
+    if b'"jwk"' in payload:
+        payload = _PRIVATE_KEY.sub(rb'\1:"[removed]"', payload)
     return Rejection(
         cause=refusal.cause,
         message=refusal.message,

@@ -1,20 +1,21 @@
 """A partition's peers: whose turn it is, whose timer is next, and who has changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from heapq import heapify, heappop, heappush
 
 from bluffwatch.streams import timers
 from bluffwatch.streams.context import TIMERS, Context
 from bluffwatch.streams.peer import Peer
-from bluffwatch.streams.times import NEVER
+from bluffwatch.streams.times import NEVER, UNDATED
 from bluffwatch.streams.verdicts import publish_changes
 
 
 class Roster:
     """Work on a peer lies between `enter` and `leave`."""
 
-    def __init__(self, peers: Iterable[Peer], ctx: Context) -> None:
+    def __init__(self, peers: Iterable[Peer], ctx: Context, backfills: Mapping[str, int]) -> None:
         self.ctx = ctx
+        self._backfills = backfills
         self.peers = {peer.peer_id: peer for peer in peers}
         self.changed: dict[str, Peer] = {}
         self.verdicts: list[tuple[str, bytes]] = []
@@ -28,6 +29,8 @@ class Roster:
         ctx = self.ctx
         self.changed[peer.peer_id] = peer
         ctx.peer_id = peer.peer_id
+        history = peer.backfill_id
+        ctx.appended = None if history is None else self._backfills.get(history, UNDATED)
         if peer.due <= clock:
             self._run_timers(peer, clock)
         if clock > peer.clock:

@@ -35,7 +35,10 @@ class Trail(Struct, array_like=True):
 
     def append(self, kind: CellKind[Page], ctx: Context, item: object) -> bool:
         """Add an item. True if that filled a page or began the trail: then `trim` and see `due`."""
-        self.newest = now = ctx.time if ctx.time > ctx.clock else ctx.clock
+        now = ctx.appended
+        if now is None:
+            now = ctx.time if ctx.time > ctx.clock else ctx.clock
+        self.newest = now
         tail = self.tail
         tail.append(item)
         if len(tail) == PAGE_SIZE:

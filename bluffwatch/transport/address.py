@@ -24,7 +24,7 @@ class Address:
 
 
 def find_address(url: str | None, given: dict[str, str | None]) -> Address:
-    """Arguments, then BLUFFWATCH_* variables, then bluffwatch.toml, then a server on this machine."""
+    """Arguments, then BLUFFWATCH_* variables, then bluffwatch.toml, then a local server."""
     for name in given:
         if name not in NAMES:
             raise BadSetting(f"unknown setting {name!r}{suggestion(name, NAMES)}")

@@ -61,6 +61,10 @@ def topic_of(event: Event) -> InputTopic:
     return _AGENT_TOPICS.get(type(event), "control")
 
 
+def topic_of_type(kind: type) -> InputTopic:
+    return _AGENT_TOPICS.get(kind, "control")
+
+
 def type_of(event: Event) -> str:
     """The event's `type` on the wire."""
     return str(event.__struct_config__.tag)
@@ -93,5 +97,6 @@ __all__ = [
     "Stance",
     "VerifiedDisclosure",
     "topic_of",
+    "topic_of_type",
     "type_of",
 ]

@@ -1,5 +1,6 @@
 """The entry point. Exit status: 0 done, 1 failed, 2 bad usage."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -42,6 +43,10 @@ def bluffwatch(ctx: click.Context, /, **flags: str | None) -> None:
 
 
 def main() -> None:
+    # Peers have names in any script, whatever the locale says.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         status = bluffwatch.main(prog_name="bluffwatch", standalone_mode=False)
         sys.stdout.flush()
