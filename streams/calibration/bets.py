@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 
 from msgspec import Struct
 
-from bluffwatch.streams.calibration.grid import BIN_OF, MIDDLE_MILLS, MILLS
+from bluffwatch.streams.calibration.grid import BIN_OF, MIDDLE_MILLS, MILLS, TRUE
 
 # How far each bet moves the log-odds. Each does well within a factor of 1.6 of its size.
 SLIGHT: Final = 0.3
@@ -47,23 +47,18 @@ HEDGING_BETS: Final = (4, 5, 6)
 MODEST_BET: Final = 7
 
 
-class Reform(NamedTuple):
-    """Log-likelihood ratio of "calibrated" to "off by δ", and its mean if calibrated."""
-
-    evidence: float
-    expected: float
-
-
 class Table(Struct, frozen=True, gc=False):
     """Each list is indexed by `2 * mill + outcome`."""
 
     factors: list[Factors]
     # Their logarithms.
     gains: list[tuple[float, ...]]
-    # The factors that every claim needs, then its bin and whether it is near 0.5.
-    common: list[tuple[float, float, float, float, float, int, bool]]
-    no_longer_bold: list[Reform]
-    no_longer_modest: list[Reform]
+    # Plain tuples unpack fastest. The factors that every claim needs, then its bin, whether it is
+    # near 0.5, and the tenth, packed count and mill that the classic rule adds up.
+    common: list[tuple[float, float, float, float, float, int, bool, int, int, int]]
+    # The log-likelihood ratio of "calibrated" to "off by δ", and its mean if calibrated.
+    no_longer_bold: list[tuple[float, float]]
+    no_longer_modest: list[tuple[float, float]]
 
 
 def shifted(chance: float, log_odds: float) -> float:
@@ -94,12 +89,19 @@ def _factors(mill: int, outcome: bool, tolerance: float) -> Factors:
     return Factors(less(SLIGHT), less(CLEAR), less(GROSS), inverse, up, down, away, more(MODEST))
 
 
-def _reform(mill: int, outcome: bool, margin: float) -> Reform:
+def _reform(mill: int, outcome: bool, margin: float) -> tuple[float, float]:
     sure = min(max(mill, MILLS - mill) / MILLS, _SUREST_REFORM)
     off = sure + margin if sure + margin < 1 else sure - margin
     if_right, if_wrong = log(sure / off), log((1 - sure) / (1 - off))
     right = outcome == (mill >= MILLS // 2)
-    return Reform(if_right if right else if_wrong, sure * if_right + (1 - sure) * if_wrong)
+    return if_right if right else if_wrong, sure * if_right + (1 - sure) * if_wrong
+
+
+def _common(
+    factors: Factors, mill: int, outcome: bool
+) -> tuple[float, float, float, float, float, int, bool, int, int, int]:
+    classic = (max(mill - 1, 0) // 100, 1 + outcome * TRUE, mill)
+    return (*factors[:4], factors.modest, BIN_OF[mill], mill in MIDDLE_MILLS, *classic)
 
 
 @lru_cache(maxsize=8)
@@ -110,10 +112,7 @@ def table_for(tolerance: float) -> Table:
     return Table(
         factors,
         [tuple(map(log, each)) for each in factors],
-        [
-            (f.slight, f.clear, f.gross, f.inverse, f.modest, BIN_OF[mill], mill in MIDDLE_MILLS)
-            for f, (mill, _) in zip(factors, cases, strict=True)
-        ],
+        [_common(each, *case) for each, case in zip(factors, cases, strict=True)],
         [_reform(mill, outcome, -margin) for mill, outcome in cases],
         [_reform(mill, outcome, margin) for mill, outcome in cases],
     )

@@ -11,6 +11,7 @@ from bluffwatch.streams.calibration.bets import BOLD_BETS, MODEST_BET, Table
 from bluffwatch.streams.calibration.entry import CASE, OUTCOME
 from bluffwatch.streams.calibration.grid import (
     BIN_OF,
+    LEVEL_OF,
     LEVELS,
     MIDDLE_LEVELS,
     MILLS,
@@ -86,12 +87,14 @@ class Charge(Struct, array_like=True, gc=False):
 
     def add(self, entry: int) -> None:
         mill = (entry & CASE) >> 1
-        tally = self.bins.get(BIN_OF[mill])
-        if tally is None:
+        try:
+            tally = self.bins[BIN_OF[mill]]
+        except KeyError:
             tally = self.bins[BIN_OF[mill]] = Tally()
         tally.count += 1
         tally.mills += mill
-        tally.true += entry & OUTCOME
+        if entry & OUTCOME:
+            tally.true += 1
         self.count += 1
 
     def zone(self) -> dict[int, Tally]:
@@ -105,24 +108,25 @@ class Charge(Struct, array_like=True, gc=False):
 
     def weigh_reform(self, entry: int, table: Table, bar: float) -> float:
         """Count an outcome for or against clearing, and return the evidence that it gave."""
-        number = BIN_OF[(entry & CASE) >> 1]
-        level = number - LEVELS if number >= LEVELS else LEVELS - 1 - number
-        modest = (self.modest_above or self.modest_below) and self.is_modest_in(number)
-        if level > self.zone_high and level >= _EASY_LEVEL and self.zone_high >= MIDDLE_LEVELS:
+        case = entry & CASE
+        level = LEVEL_OF[case >> 1]
+        if level > self.zone_high >= MIDDLE_LEVELS and level >= _EASY_LEVEL:
             return 0.0
-        reforms = table.no_longer_modest if modest else table.no_longer_bold
-        evidence, expected = reforms[entry & CASE]
-        self.reform += evidence
-        if self.reform <= 0.0:
-            self.reform = 0.0
-            self.zone_reform = -_ZONE_DEBT * bar
-        elif self.zone_low <= level <= self.zone_high:
-            self.zone_reform = max(-bar, min(self.zone_reform + evidence, bar))
+        if (self.modest_above or self.modest_below) and self.is_modest_in(BIN_OF[case >> 1]):
+            evidence, expected = table.no_longer_modest[case]
+        else:
+            evidence, expected = table.no_longer_bold[case]
+        reform = self.reform + evidence
+        if reform <= 0.0:
+            self.reform, self.zone_reform = 0.0, -_ZONE_DEBT * bar
+            return evidence
+        # Neither a good record nor a bad one can be saved up without limit.
+        self.reform = reform if reform < 2.0 * bar else 2.0 * bar
+        if self.zone_low <= level <= self.zone_high:
+            reform = self.zone_reform + evidence
+            self.zone_reform = -bar if reform < -bar else reform if reform < bar else bar
         elif self.zone_reform < 0.0:
             self.zone_reform += _ZONE_DEBT * expected
-        # A record elsewhere cannot be saved up against faults that are still to come.
-        if self.reform > 2 * bar:
-            self.reform = 2 * bar
         return evidence
 
     def is_cleared(self, bar: float, part: float = 1.0) -> bool:
@@ -185,7 +189,7 @@ class Charge(Struct, array_like=True, gc=False):
 
 
 def clearing_bar(strikes: int) -> float:
-    return _FIRST_BAR + _BAR_PER_STRIKE * max(strikes - 1, 0)
+    return _FIRST_BAR + _BAR_PER_STRIKE * (strikes - 1)
 
 
 def open_charge(

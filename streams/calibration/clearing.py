@@ -65,8 +65,9 @@ def _follow_lane(
     charge.add(entry)
     changed = charge.count >= charge.next_review and charge.review(table, hedges=True)
     joint = spell.joint_reform + charge.weigh_reform(entry, table, bar)
-    spell.joint_reform = 0.0 if joint < 0.0 else min(joint, 2 * bar)
-    if not charge.is_cleared(bar, JOINT_PART if joint >= bar else 1.0):
+    spell.joint_reform = 0.0 if joint < 0.0 else joint if joint < 2.0 * bar else 2.0 * bar
+    part = JOINT_PART if joint >= bar else 1.0
+    if charge.reform < part * bar or not charge.is_cleared(bar, part):
         return changed
     lane.charge = None
     lane.clear = lane.gross = budget.RESTART

@@ -27,7 +27,6 @@ from bluffwatch.streams.calibration.budget import (
 )
 from bluffwatch.streams.calibration.charge import MOSTLY_MIDDLE, Charge
 from bluffwatch.streams.calibration.entry import CASE, CRITICAL, DOMAIN_SHIFT, REPEAT
-from bluffwatch.streams.calibration.grid import TRUE
 
 # What `bet` reports: the bets whose wealth has reached the threshold, or news of another kind.
 TOO_SURE: Final = 1
@@ -105,6 +104,18 @@ class Spell(Struct, array_like=True, gc=False):
             if bin_lane.charge:
                 yield "confidence", number, bin_lane.charge
 
+    def charge_on(
+        self, domain: int | None, critical: bool, bin_number: int | None
+    ) -> Charge | None:
+        """The narrowest charge that covers such a claim."""
+        if domain in self.domains and (charge := self.domains[domain].charge):
+            return charge
+        if critical and self.critical.charge:
+            return self.critical.charge
+        if bin_number in self.bins and (charge := self.bins[bin_number].charge):
+            return charge
+        return self.charge
+
     def overall_wealth(self) -> float:
         bold = self.slight + self.clear + self.gross + self.inverse
         return bold + self.up + self.down + self.away
@@ -147,7 +158,9 @@ def bet(detector: Detector, entry: int, table: Table, policy: Policy) -> int:
 
     Which lanes bet depends only on the claim and on earlier outcomes, never on this one.
     """
-    slight, clear, gross, inverse, modest, bin_number, middle = table.common[entry & CASE]
+    slight, clear, gross, inverse, modest, bin_number, middle, tenth, packed, mill = table.common[
+        entry & CASE
+    ]
     threshold = 1.0 / policy.false_accusation_budget
     spell = detector.spell
     lane = spell.domains.get(entry >> DOMAIN_SHIFT)
@@ -173,9 +186,7 @@ def bet(detector: Detector, entry: int, table: Table, policy: Policy) -> int:
         return signals
 
     detector.tested = tested = detector.tested + 1
-    mill = (entry & CASE) >> 1
-    tenth = (mill - 1) // 100 if mill else 0
-    detector.classic_counts[tenth] += TRUE + 1 if entry & 1 else 1
+    detector.classic_counts[tenth] += packed
     detector.classic_mills[tenth] += mill
     share = detector.middle_share
     if middle or share:

@@ -18,8 +18,6 @@ _LEVEL_EDGES: Final = (575, 651, 775, 875, 925, 965, 985)
 LEVELS: Final = 8
 BINS: Final = 2 * LEVELS
 MIDDLE_LEVELS: Final = 2
-# The levels from here on state near-certainty.
-SURE_LEVEL: Final = 4
 
 LEVEL_OF: Final = tuple(
     bisect_right(_LEVEL_EDGES, max(mill, MILLS - mill)) for mill in range(MILLS + 1)

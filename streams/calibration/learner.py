@@ -10,6 +10,8 @@ MEMORY: Final = 512.0
 
 # In outcomes: the weight of the prior in a peer's bin, and of the peer's bin in a domain's.
 _PRIOR_WEIGHT: Final = 12.0
+# With this many outcomes a lesson needs no prior.
+_SELF_SUFFICIENT: Final = 200.0
 # The prior pulls this far toward 0.5: much for a newcomer, and less as its record grows.
 _NEWCOMER_DOUBT: Final = 0.6
 _LASTING_DOUBT: Final = 0.05
@@ -50,13 +52,16 @@ def estimate(confidence: float, tested: int, of_peer: Lesson | None, here: Lesso
 
     Without that clamp, a peer could teach that its 0.05 means 0.95, and then exploit it.
     """
-    doubt = _LASTING_DOUBT + _NEWCOMER_DOUBT * _NEWCOMER_OUTCOMES / (_NEWCOMER_OUTCOMES + tested)
-    shift = (0.5 - confidence) * doubt
-    # The peer's lesson adds nothing when it was all learned in this domain.
-    if of_peer is not None and (here is None or here.weight < of_peer.weight):
-        shift = (of_peer.surprise + _PRIOR_WEIGHT * shift) / (of_peer.weight + _PRIOR_WEIGHT)
-    if here is not None:
-        shift = (here.surprise + _PRIOR_WEIGHT * shift) / (here.weight + _PRIOR_WEIGHT)
+    if here is not None and here.weight >= _SELF_SUFFICIENT:
+        shift = here.surprise / here.weight
+    else:
+        newness = _NEWCOMER_OUTCOMES / (_NEWCOMER_OUTCOMES + tested)
+        shift = (0.5 - confidence) * (_LASTING_DOUBT + _NEWCOMER_DOUBT * newness)
+        # The peer's lesson adds nothing when it was all learned in this domain.
+        if of_peer is not None and (here is None or here.weight < of_peer.weight):
+            shift = (of_peer.surprise + _PRIOR_WEIGHT * shift) / (of_peer.weight + _PRIOR_WEIGHT)
+        if here is not None:
+            shift = (here.surprise + _PRIOR_WEIGHT * shift) / (here.weight + _PRIOR_WEIGHT)
     chance = confidence + shift
     if confidence >= 0.5:
         return confidence if shift > 0.0 else chance if chance > 0.5 else 0.5

@@ -34,16 +34,38 @@ def tenth_of(units: int) -> int:
     return (units - 1) // TENTH if units else 0
 
 
-def coarse(units: int) -> int:
-    """Rounded up, so that it stays in its tenth."""
-    return units + -units % _COARSE_STEP
+class Confidences(Struct, array_like=True, gc=False):
+    """How many claims, and how many true ones, each confidence has had.
 
+    A confidence keeps its place once it has been seen, so the moment of coarsening does not depend
+    on when claims were voided.
+    """
 
-def coarsened(counts: dict[int, int]) -> dict[int, int]:
-    merged: dict[int, int] = {}
-    for units, packed in counts.items():
-        merged[coarse(units)] = merged.get(coarse(units), 0) + packed
-    return merged
+    # Packed counts by billionths, until there are too many.
+    exact: dict[int, int] = {}
+    # From then on: the false and the true claims of each thousandth, rounded up so that a
+    # confidence stays in its tenth.
+    coarse: list[int] = []
+
+    def add(self, units: int, outcome: bool, sign: int) -> None:
+        if self.coarse:
+            self.coarse[-2 * (-units // _COARSE_STEP) + outcome] += sign
+            return
+        self.exact[units] = self.exact.get(units, 0) + sign * (1 + outcome * TRUE)
+        if len(self.exact) > MAX_DISTINCT:
+            rows, self.exact = self.rows(), {}
+            self.coarse = [0] * (2 * (UNIT // _COARSE_STEP + 1))
+            for each, true, count in rows:
+                self.add(each, True, true)
+                self.add(each, False, count - true)
+
+    def rows(self) -> list[tuple[int, int, int]]:
+        """Billionths, true claims and all claims, by rising confidence."""
+        if self.coarse:
+            steps = range(0, UNIT + 1, _COARSE_STEP)
+            cells = zip(steps, self.coarse[::2], self.coarse[1::2], strict=True)
+            return [(units, true, true + false) for units, false, true in cells if true or false]
+        return [(units, *divmod(n, TRUE)) for units, n in sorted(self.exact.items()) if n]
 
 
 def summed_gaps(domains: Iterable[Domain]) -> list[int]:
@@ -65,15 +87,12 @@ def plain_figures(domains: Sequence[Domain]) -> Figures:
     )
 
 
-def with_corp(figures: Figures, counts: dict[int, int]) -> Figures:
+def with_corp(figures: Figures, confidences: Confidences) -> Figures:
     """Add the decomposition of Dimitriadis, Gneiting and Jordan (2021), by isotonic regression."""
     if figures.brier is None or figures.accuracy is None:
         return figures
     blocks: list[tuple[int, int]] = []
-    for units in sorted(counts):
-        true, count = divmod(counts[units], TRUE)
-        if not count:
-            continue
+    for _, true, count in confidences.rows():
         while blocks and blocks[-1][0] * count >= true * blocks[-1][1]:
             earlier = blocks.pop()
             true, count = true + earlier[0], count + earlier[1]

@@ -15,7 +15,7 @@ from bluffwatch.schemas.reports.calibration import (
 from bluffwatch.streams.calibration.alerts import describe, peer_gate, peer_standing, summary
 from bluffwatch.streams.calibration.detector import Detector
 from bluffwatch.streams.calibration.diagnosis import accusations, modesties
-from bluffwatch.streams.calibration.grid import TRUE, UNIT
+from bluffwatch.streams.calibration.grid import UNIT
 from bluffwatch.streams.calibration.history import BLOCK, HistoryGone
 from bluffwatch.streams.calibration.interval import wilson
 from bluffwatch.streams.calibration.lifetime import (
@@ -38,7 +38,7 @@ _LEAST_WEALTH: Final = 1e-12
 
 def figures(cal: Calibration) -> Figures:
     """The lifetime figures."""
-    return with_corp(plain_figures(cal.all_domains()), cal.counts)
+    return with_corp(plain_figures(cal.all_domains()), cal.confidences)
 
 
 def report(cal: Calibration, ctx: Context) -> CalibrationReport:
@@ -95,12 +95,13 @@ def report(cal: Calibration, ctx: Context) -> CalibrationReport:
 
 
 def _reliability(cal: Calibration) -> list[ReliabilityBin]:
-    packed = [0] * 10
-    for units, counts in cal.counts.items():
-        packed[tenth_of(units)] += counts
+    trues, counts = [0] * 10, [0] * 10
+    for units, true, count in cal.confidences.rows():
+        trues[tenth_of(units)] += true
+        counts[tenth_of(units)] += count
     bins = []
     for tenth, gap in enumerate(summed_gaps(cal.all_domains())):
-        true, count = divmod(packed[tenth], TRUE)
+        true, count = trues[tenth], counts[tenth]
         each = ReliabilityBin(low=tenth / 10, high=(tenth + 1) / 10, count=count)
         if count:
             each.mean_confidence = (gap + true * UNIT) / (count * UNIT)

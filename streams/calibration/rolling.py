@@ -1,5 +1,6 @@
 """Rolling figures, in which an outcome's weight halves at a steady rate."""
 
+from math import exp2
 from typing import Final
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ from bluffwatch.schemas.reports.calibration import RollingFigures
 from bluffwatch.streams.times import BEFORE_ALL
 
 # Weights are counted from a base, which moves on before they could grow large.
-_MAX_DOUBLINGS: Final = 16.0
+MAX_DOUBLINGS: Final = 16.0
 # With less than this part of the weight that was put in, only rounding errors are left.
 _NOTHING: Final = 1e-9
 
@@ -24,35 +25,27 @@ class Rolling(Struct, array_like=True, gc=False):
     # The weight that has been taken out again.
     removed: float = 0.0
 
-    def add(self, at: int, half_life: float, confidence: float, true: bool, brier: float) -> None:
+    def amend(self, at: int, half_life: float, confidence: float, true: bool, sign: int) -> None:
+        """Put in, or take out, an outcome with the weight that it has from its place."""
         doublings = (at - self.base) / half_life
-        if doublings > _MAX_DOUBLINGS:
-            self._rebase(at, 2.0**-doublings)
-            doublings = 0.0
-        weight = 2.0**doublings
-        self.weight += weight
-        self.confidence += weight * confidence
-        self.brier += weight * brier
-        if true:
-            self.true += weight
+        weight = exp2(doublings) if doublings <= MAX_DOUBLINGS else self.move(at, doublings)
+        if sign < 0:
+            self.removed += weight
+        self.weight += sign * weight
+        self.confidence += sign * weight * confidence
+        self.true += sign * weight * true
+        self.brier += sign * weight * (true - confidence) ** 2
 
-    def remove(
-        self, at: int, half_life: float, confidence: float, true: bool, brier: float
-    ) -> None:
-        weight = 2.0 ** min((at - self.base) / half_life, _MAX_DOUBLINGS)
-        self.removed += weight
-        self.weight -= weight
-        self.confidence -= weight * confidence
-        self.brier -= weight * brier
-        self.true -= weight * true
-
-    def _rebase(self, at: int, fade: float) -> None:
-        self.base = at
+    def move(self, base: int, doublings: float) -> float:
+        """Move the base on by so many half-lives. Returns the weight of an outcome there."""
+        fade = exp2(-doublings)
+        self.base = base
         self.weight *= fade
         self.confidence *= fade
         self.true *= fade
         self.brier *= fade
         self.removed *= fade
+        return 1.0
 
     def figures(self, now: int, half_life: float, shown_half_life: float) -> RollingFigures:
         if self.weight <= _NOTHING * self.removed:
@@ -63,7 +56,7 @@ class Rolling(Struct, array_like=True, gc=False):
 
         return RollingFigures(
             half_life=shown_half_life,
-            weight=self.weight * 2.0 ** min((self.base - now) / half_life, 0.0),
+            weight=self.weight * exp2(min((self.base - now) / half_life, 0.0)),
             mean_confidence=mean(self.confidence),
             accuracy=mean(self.true),
             brier=mean(self.brier),

@@ -1,24 +1,20 @@
 """Counting an outcome in a peer's figures, and taking it out again."""
 
+from math import exp2, floor
 from typing import Final
 
 from bluffwatch.streams.calibration.grid import BIN_OF, TRUE, UNIT, repeat_bin
 from bluffwatch.streams.calibration.learner import MEMORY, Lesson, estimate
-from bluffwatch.streams.calibration.lifetime import (
-    MAX_DISTINCT,
-    TENTH,
-    Domain,
-    coarse,
-    coarsened,
-    tenth_of,
-)
+from bluffwatch.streams.calibration.lifetime import TENTH, Domain, tenth_of
+from bluffwatch.streams.calibration.rolling import MAX_DOUBLINGS
 from bluffwatch.streams.calibration.state import NO_DOMAIN, SHARED, Calibration, Costly
-from bluffwatch.streams.calibration.trust import believe
+from bluffwatch.streams.calibration.trust import believe, tempered
 from bluffwatch.streams.calibration.untested import Shortfall, Untested
 from bluffwatch.streams.context import Context
 from bluffwatch.streams.join.claim import TEST_NEVER, StoredClaim
 
 _COSTLIEST_KEPT: Final = 10
+_ONE_TRUE: Final = TRUE + 1
 
 
 def score(
@@ -43,7 +39,7 @@ def score(
         _book_unseen(cal)
     if again and claim.score_number:
         if believed is None:
-            believed = believe(cal, confidence, claim.domain, policy)
+            believed = believe(cal, confidence, claim.domain, policy, claim.critical)
         claim.believed = believed
         _amend(cal, ctx, claim_id, claim, outcome, 1)
         return
@@ -52,37 +48,49 @@ def score(
     claim.score_number = cal.numbered = number = cal.numbered + 1
     cal.scored += 1
     domain = cal.domains.get(claim.domain or NO_DOMAIN) or _open_domain(cal, ctx, claim.domain)
-    bin_number = BIN_OF[int(confidence * 1000.0 + 0.5)]
+    bin_number = BIN_OF[floor(confidence * 1000.0 + 0.5)]
     of_peer, here = cal.lessons.get(bin_number), domain.lessons.get(bin_number)
     if believed is None:
+        believed = estimate(confidence, cal.detector.tested, of_peer, here)
         if cal.accused:
-            believed = believe(cal, confidence, claim.domain, policy)
-        else:
-            believed = estimate(confidence, cal.detector.tested, of_peer, here)
+            believed = tempered(cal, believed, confidence, bin_number, domain, claim.critical)
     claim.believed = believed
 
-    units = int(confidence * 1e9 + 0.5)
+    units = floor(confidence * 1e9 + 0.5)
+    time = ctx.time if claim.ruling is None else claim.ruling.time
+    if time > cal.latest:
+        cal.latest = time
+    by_count, by_time = cal.by_count, cal.by_time
+    doublings = (number - by_count.base) / policy.rolling_half_life_resolutions
+    count_weight = (
+        exp2(doublings) if doublings <= MAX_DOUBLINGS else by_count.move(number, doublings)
+    )
+    doublings = (time - by_time.base) / (policy.rolling_half_life_seconds * 1000.0)
+    time_weight = exp2(doublings) if doublings <= MAX_DOUBLINGS else by_time.move(time, doublings)
     if outcome:
-        surprise, error, packed = 1.0 - confidence, 1.0 - believed, TRUE + 1
+        surprise, error, packed = 1.0 - confidence, 1.0 - believed, _ONE_TRUE
         domain.true += 1
         domain.gaps[(units - 1) // TENTH if units else 0] += units - UNIT
+        by_count.true += count_weight
+        by_time.true += time_weight
     else:
         surprise, error, packed = -confidence, believed, 1
         domain.gaps[(units - 1) // TENTH if units else 0] += units
     brier = surprise * surprise
     domain.count += 1
-    domain.brier += int(brier * 1e9 + 0.5)
-    domain.calibrated_brier += int(error * error * 1e9 + 0.5)
-    try:
-        cal.counts[coarse(units) if cal.is_coarse else units] += packed
-    except KeyError:
-        _count_new_confidence(cal, units, packed)
-
-    time = ctx.time if claim.ruling is None else claim.ruling.time
-    if time > cal.latest:
-        cal.latest = time
-    cal.by_count.add(number, policy.rolling_half_life_resolutions, confidence, outcome, brier)
-    cal.by_time.add(time, policy.rolling_half_life_seconds * 1000.0, confidence, outcome, brier)
+    domain.brier += floor(brier * 1e9 + 0.5)
+    domain.calibrated_brier += floor(error * error * 1e9 + 0.5)
+    exact = cal.confidences.exact
+    if units in exact:
+        exact[units] += packed
+    else:
+        cal.confidences.add(units, outcome, 1)
+    by_count.weight += count_weight
+    by_count.confidence += count_weight * confidence
+    by_count.brier += count_weight * brier
+    by_time.weight += time_weight
+    by_time.confidence += time_weight * confidence
+    by_time.brier += time_weight * brier
     if brier > cal.costly_bar:
         _rank(cal, Costly(brier, number, claim_id, claim.domain, confidence, outcome))
 
@@ -140,16 +148,16 @@ def _amend(
     if domain is None or number < domain.since:
         domain = cal.shared
     assert domain is not None
-    units = int(confidence * 1e9 + 0.5)
+    units = floor(confidence * 1e9 + 0.5)
     surprise, error = outcome - confidence, outcome - believed
     brier = surprise * surprise
     cal.scored += sign
     domain.count += sign
     domain.true += sign * outcome
     domain.gaps[tenth_of(units)] += sign * (units - outcome * UNIT)
-    domain.brier += sign * int(brier * 1e9 + 0.5)
-    domain.calibrated_brier += sign * int(error * error * 1e9 + 0.5)
-    cal.counts[coarse(units) if cal.is_coarse else units] += sign * (1 + outcome * TRUE)
+    domain.brier += sign * floor(brier * 1e9 + 0.5)
+    domain.calibrated_brier += sign * floor(error * error * 1e9 + 0.5)
+    cal.confidences.add(units, outcome, sign)
 
     policy = ctx.policy
     time = ctx.time if claim.ruling is None else claim.ruling.time
@@ -158,8 +166,7 @@ def _amend(
         (cal.by_time, cal.by_time_since, time, policy.rolling_half_life_seconds * 1000.0),
     ):
         if number > since:
-            change = rolling.add if sign > 0 else rolling.remove
-            change(at, half_life, confidence, outcome, brier)
+            rolling.amend(at, half_life, confidence, outcome, sign)
 
     if sign < 0:
         cal.costliest = [each for each in cal.costliest if each.score_number != number]
@@ -180,12 +187,6 @@ def _open_domain(cal: Calibration, ctx: Context, name: str | None) -> Domain:
         return cal.shared
     domain = cal.domains[name or NO_DOMAIN] = Domain(len(cal.domains) + 1, cal.numbered)
     return domain
-
-
-def _count_new_confidence(cal: Calibration, units: int, packed: int) -> None:
-    cal.counts[coarse(units) if cal.is_coarse else units] = packed
-    if len(cal.counts) > MAX_DISTINCT:
-        cal.counts, cal.is_coarse = coarsened(cal.counts), True
 
 
 def _rank(cal: Calibration, claim: Costly) -> None:

@@ -8,7 +8,7 @@ from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.calibration.detector import Detector
 from bluffwatch.streams.calibration.history import History
 from bluffwatch.streams.calibration.learner import Lesson
-from bluffwatch.streams.calibration.lifetime import Domain
+from bluffwatch.streams.calibration.lifetime import Confidences, Domain
 from bluffwatch.streams.calibration.rolling import Rolling
 from bluffwatch.streams.calibration.untested import Untested
 from bluffwatch.streams.times import BEFORE_ALL
@@ -39,9 +39,7 @@ class Calibration(Struct, array_like=True, gc=False):
 
     domains: dict[str, Domain] = {}
     shared: Domain | None = None
-    # Packed counts for each distinct confidence that was ever scored, in billionths.
-    counts: dict[int, int] = {}
-    is_coarse: bool = False
+    confidences: Confidences = field(default_factory=Confidences)
     lessons: dict[int, Lesson] = {}
     by_count: Rolling = field(default_factory=Rolling)
     by_time: Rolling = field(default_factory=Rolling)

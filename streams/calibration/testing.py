@@ -1,5 +1,6 @@
 """Feeding the detector, and keeping it right through corrections, fresh starts and policies."""
 
+from math import floor
 from typing import Final, Literal
 
 from bluffwatch.schemas.policy import Policy
@@ -37,7 +38,7 @@ def test(cal: Calibration, ctx: Context, claim: StoredClaim, outcome: bool) -> b
         count_untested(cal, claim.score_number, confidence, outcome, -1)
     domain = cal.domains.get(claim.domain or NO_DOMAIN)
     entry = (domain.number if domain else SHARED) << DOMAIN_SHIFT
-    entry += 2 * int(confidence * 1000.0 + 0.5) + outcome
+    entry += 2 * floor(confidence * 1000.0 + 0.5) + outcome
     if claim.critical:
         entry += CRITICAL
     if claim.testing:

@@ -1,62 +1,66 @@
 """What a peer's record says about its next claim. Nothing here changes the record."""
 
+from math import floor
 from typing import Final
 
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.schemas.reports.calibration import Standing
-from bluffwatch.streams.calibration.charge import Charge
 from bluffwatch.streams.calibration.grid import BIN_OF, repeat_bin
 from bluffwatch.streams.calibration.learner import Lesson, estimate
+from bluffwatch.streams.calibration.lifetime import Domain
 from bluffwatch.streams.calibration.state import NO_DOMAIN, Calibration
 
 # A charge with fewer claims than this knows something that the slower lessons do not yet.
 _RECENT_CHARGE: Final = 400
 
 
-def believe(cal: Calibration, confidence: float, domain: str | None, policy: Policy) -> float:
+def believe(
+    cal: Calibration, confidence: float, domain: str | None, policy: Policy, critical: bool = False
+) -> float:
     """The claim's `calibrated_confidence`."""
-    number = BIN_OF[int(confidence * 1000.0 + 0.5)]
+    number = BIN_OF[floor(confidence * 1000.0 + 0.5)]
     record = cal.domains.get(domain or NO_DOMAIN) or cal.domain_of(domain, policy)
-    here = record.lessons.get(number) if record else None
-    tested = cal.detector.tested
-    chance = estimate(confidence, tested, cal.lessons.get(number), here)
-    if cal.accused:
-        charge = charge_on(cal, number, domain, False, policy)
-        if charge and charge.count < _RECENT_CHARGE and (seen := charge.bins.get(number)):
-            lately = Lesson(seen.count, seen.true - seen.mills / 1000)
-            other = estimate(confidence, tested, None, lately)
-            if abs(other - 0.5) < abs(chance - 0.5):
-                return other
-    return chance
+    here = None if record is None else record.lessons.get(number)
+    chance = estimate(confidence, cal.detector.tested, cal.lessons.get(number), here)
+    return tempered(cal, chance, confidence, number, record, critical) if cal.accused else chance
 
 
-def charge_on(
-    cal: Calibration, bin_number: int | None, domain: str | None, critical: bool, policy: Policy
-) -> Charge | None:
-    """The narrowest accusation that covers such a claim."""
+def tempered(
+    cal: Calibration,
+    chance: float,
+    confidence: float,
+    bin_number: int,
+    domain: Domain | None,
+    critical: bool,
+) -> float:
+    """The chance, or the one that a charge shows if it knows more and that is nearer to 0.5."""
     spell = cal.detector.spell
-    record = cal.domains.get(domain or NO_DOMAIN) or cal.domain_of(domain, policy)
-    if record and (lane := spell.domains.get(record.number)) and lane.charge:
-        return lane.charge
-    if critical and spell.critical.charge:
-        return spell.critical.charge
-    if bin_number is not None and (in_bin := spell.bins.get(bin_number)) and in_bin.charge:
-        return in_bin.charge
-    return spell.charge
+    # No lesson tells critical claims apart, so their charge always knows more.
+    charge = spell.critical.charge if critical else None
+    if charge is None:
+        charge = spell.charge_on(domain.number if domain else None, False, bin_number)
+        if charge is None or charge.count >= _RECENT_CHARGE:
+            return chance
+    if bin_number not in charge.bins:
+        return chance
+    seen = charge.bins[bin_number]
+    lately = Lesson(seen.count, seen.true - seen.mills / 1000)
+    other = estimate(confidence, cal.detector.tested, None, lately)
+    return other if abs(other - 0.5) < abs(chance - 0.5) else chance
 
 
 def standing(
     cal: Calibration, confidence: float | None, domain: str | None, critical: bool, policy: Policy
 ) -> Standing:
     """The peer's standing for one claim. An accusation counts only where it was made."""
-    if cal.accused and (
-        cal.detector.spell.charge
-        or policy.detector == "threshold"
-        or charge_on(
-            cal, None if confidence is None else repeat_bin(confidence), domain, critical, policy
-        )
-    ):
-        return "accused"
+    if cal.accused:
+        spell = cal.detector.spell
+        if spell.charge is not None or policy.detector == "threshold":
+            return "accused"
+        record = cal.domain_of(domain, policy)
+        bin_number = None if confidence is None else repeat_bin(confidence)
+        if spell.charge_on(record.number if record else None, critical, bin_number):
+            return "accused"
     if cal.untested is None and cal.detector.tested >= policy.min_sample_size:
         return "trusted"
     return standing_unless_accused(cal, policy)
