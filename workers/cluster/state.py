@@ -96,7 +96,8 @@ class RedisState:
         keys = keys_of(self._settings, partition)
         with redis_errors(self._settings), connect_redis(self._settings, _COPY_SECONDS) as redis:
             reading = redis.pipeline(transaction=True)
-            fields, peers = reading.hgetall(keys.state).hgetall(keys.peers).execute()
+            replies = reading.hgetall(keys.state).hgetall(keys.peers).execute()
+        fields, peers = map(_as_dict, replies)
         status = status_from([fields.get(name.encode()) for name in layout.STATUS_FIELDS])
         status = _readable(partition, status if status and status.peers == len(peers) else None)
         return PartitionCopy(
@@ -111,6 +112,11 @@ class RedisState:
     def close(self) -> None:
         if "_redis" in vars(self):
             self._redis.close()
+
+
+def _as_dict(reply: dict[bytes, bytes] | list[bytes]) -> dict[bytes, bytes]:
+    # In a transaction on Redis Cluster, the client leaves the reply as a flat list.
+    return reply if isinstance(reply, dict) else dict(zip(reply[::2], reply[1::2], strict=True))
 
 
 def _readable(partition: int, status: Status | None) -> Status:

@@ -1,0 +1,185 @@
+"""The commit to Redis is all or nothing, and only ever by the owner at the right offset."""
+
+import pytest
+
+from bluffwatch.streams.errors import LedgerError
+from bluffwatch.streams.fold import Changes
+from bluffwatch.workers.cluster import layout
+from bluffwatch.workers.cluster.redis_client import connect_redis
+from bluffwatch.workers.cluster.state import RedisState
+from bluffwatch.workers.cluster.store import Fenced, PartitionStore
+from bluffwatch.workers.errors import Failure, Unavailable
+from bluffwatch.workers.settings import Settings
+from tests.services.fixtures import or_skip
+from tests.services.redis import Redis
+
+pytestmark = pytest.mark.services
+
+FIRST = Changes(b"header 1", {"ann": b"1"}, {"cann\0a": b"\xff\x00", "cann\0b": b"b"})
+SECOND = Changes(b"header 2", {"ann": b"2", "bob": b"1"}, {"cann\0a": None, "cbob\0a": b"a"})
+
+
+class Place:
+    def __init__(self, server):
+        self.admin = server.client()
+        self.settings = Settings(redis=server.url)
+        self.keys = layout.keys_of(self.settings, 0)
+        self.reader = RedisState(self.settings)
+
+    def owner(self, published=0, ledger_end=0, settings=None):
+        store = PartitionStore(self.settings, connect_redis(settings or self.settings), 0)
+        store.claim("ledger-id", published, ledger_end)
+        return store
+
+    def owner_at_10(self):
+        store = self.owner()
+        store.commit(FIRST, 10, False)
+        return store
+
+
+@pytest.fixture
+def place(tmp_path):
+    with or_skip(), Redis(tmp_path) as server:
+        yield Place(server)
+
+
+def test_changes_of_any_size_are_stored_with_their_offset(place):
+    store = place.owner_at_10()
+    many = {f"cann\0{n}": b"%d" % n for n in range(25_001)}
+    store.commit(Changes(b"h", {f"p{n}": b"x" for n in range(9001)}, many), 11, False)
+    assert store.cells(["cann\0a", "cann\0none", *many]) == [b"\xff\x00", None, *many.values()]
+    store.commit(Changes(b"last", {}, dict.fromkeys(many)), 12, True)
+
+    copy = place.reader.copy(0)
+    assert (copy.offset, copy.header, copy.cells) == (12, b"last", FIRST.cells)
+    assert len(copy.peers) == 9002
+    assert dict(place.reader.peers(0)) == copy.peers == place.owner().peers(9002)
+    assert place.reader.status(0).grace_pending
+
+
+@pytest.mark.parametrize("harm", ["takeover", "rollback", "wipe"])
+def test_a_former_owner_can_neither_write_nor_read(place, harm):
+    store = place.owner_at_10()
+    if harm == "takeover":
+        place.owner()
+    elif harm == "rollback":
+        place.admin.hset(place.keys.state, layout.OFFSET, 4)
+    else:
+        place.admin.flushall()
+    before = [place.admin.hgetall(key) for key in place.keys]
+
+    for attempt in (
+        store.check,
+        lambda: store.cells(["x"]),
+        lambda: store.commit(SECOND, 20, False),
+    ):
+        with pytest.raises(Fenced):
+            attempt()
+    assert [place.admin.hgetall(key) for key in place.keys] == before
+
+
+def test_a_commit_that_is_sent_twice_succeeds_twice(place):
+    store = place.owner_at_10()
+    store.commit(SECOND, 20, False)
+    copy = place.reader.copy(0)
+    store.offset = 10
+
+    store.commit(SECOND, 20, False)
+
+    assert place.reader.copy(0) == copy
+
+
+@pytest.mark.parametrize("room", [-200_000, 300_000])
+def test_running_out_of_memory_never_leaves_half_a_commit(place, room):
+    store = place.owner_at_10()
+    before = place.reader.copy(0)
+    large = Changes(b"h", {"bob": b"1"}, {"cann\0a": None} | {f"c{n}": b"x" for n in range(3000)})
+    place.admin.config_set("maxmemory", place.admin.info("memory")["used_memory"] + room)
+
+    try:
+        store.commit(large, 20, False)
+    except Unavailable as refusal:
+        assert "out of memory" in str(refusal)
+        place.admin.config_set("maxmemory", 0)
+        assert place.reader.copy(0) == before
+    else:
+        assert room > 0
+        place.admin.config_set("maxmemory", 0)
+        assert len(place.reader.copy(0).cells) == 3001
+
+
+def test_a_commit_that_fails_midway_is_never_read_and_is_rebuilt(place):
+    place.owner_at_10()
+    place.admin.execute_command("ACL", "SETUSER", "lame", "on", ">pw", "~*", "+@all", "-hdel")
+    lame = Settings(redis=place.settings.redis, redis_username="lame", redis_password="pw")
+
+    with pytest.raises(Failure, match="denies access"):
+        place.owner(settings=lame).commit(SECOND, 20, False)
+
+    with pytest.raises(Unavailable, match="lacks partition 0"):
+        place.reader.peer(0, "ann")
+    assert place.owner().offset == 0
+    assert (place.reader.copy(0).peers, place.reader.copy(0).cells) == ({}, {})
+
+
+def test_evicted_peers_do_not_look_like_a_clean_fleet(place):
+    store = place.owner_at_10()
+    place.admin.delete(place.keys.peers)
+
+    for read in (place.reader.peers, place.reader.copy, lambda n: place.reader.peer(n, "ann")):
+        with pytest.raises(Unavailable):
+            read(0)
+    with pytest.raises(Fenced):
+        store.commit(SECOND, 20, False)
+    assert place.owner().offset == 0
+
+
+def test_readers_are_refused_until_old_state_has_caught_up(place):
+    place.owner_at_10()
+    place.owner(published=15, ledger_end=30).commit(SECOND, 20, False)
+    # The next owner goes on with the same rebuild.
+    store = place.owner(published=15, ledger_end=40)
+
+    with pytest.raises(Unavailable, match="offset 20 of 30"):
+        place.reader.header(0)
+    store.commit(FIRST, 30, False)
+    assert place.reader.header(0) == b"header 1"
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        (layout.FORMAT, layout.STORE_FORMAT + 1, "upgrade"),
+        (layout.LEDGER_ID, "x", "another ledger"),
+    ],
+)
+def test_foreign_state_is_refused_and_left_alone(place, field, value, message):
+    place.owner_at_10()
+    place.admin.hset(place.keys.state, field, value)
+    before = place.admin.hgetall(place.keys.state)
+
+    with pytest.raises(LedgerError, match=message):
+        place.owner()
+    assert place.admin.hgetall(place.keys.state) == before
+
+
+def test_the_layout_of_format_1(place):
+    place.owner_at_10()
+
+    state = place.admin.hgetall("bluffwatch:{0}:state")
+    assert state.pop(b"#owner")
+    assert state == {
+        b"#format": b"1",
+        b"#ledger": b"ledger-id",
+        b"#offset": b"10",
+        b"#ready": b"0",
+        b"#peers": b"1",
+        b"#grace": b"0",
+        b"#header": b"header 1",
+        b"cann\0a": b"\xff\x00",
+        b"cann\0b": b"b",
+    }
+    assert place.admin.hgetall("bluffwatch:{0}:peers") == {b"ann": b"1"}
+    assert layout.Deployment(2, {"b": "2", "a": "1"}).encode() == (
+        b'{"partitions":2,"topic_ids":{"a":"1","b":"2"}}'
+    )

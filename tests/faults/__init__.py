@@ -1,0 +1,1 @@
+"""Several workers under load on real Kafka and Redis, seeded faults, and a judge."""

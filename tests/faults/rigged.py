@@ -1,0 +1,154 @@
+"""The real `bluffwatch` command, with trip wires patched into the worker from outside.
+
+The harness writes an order such as "kill after_ledger_ack" to RIGGED_FOLDER/order.PID, or the name
+of an input topic to RIGGED_FOLDER/held. RIGGED_WITHOUT takes a protection away, to show that the
+judge notices.
+"""
+
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+STEPS = (
+    "before_ledger_append",
+    "amid_ledger_append",
+    "after_ledger_ack",
+    "before_outputs",
+    "before_state_commit",
+    "after_state_commit",
+    "after_offset_commit",
+)
+
+
+def _read(name):
+    with suppress(FileNotFoundError):
+        return Path(os.environ["RIGGED_FOLDER"], name).read_text()
+    return ""
+
+
+def _ordered(step):
+    return _read(f"order.{os.getpid()}").endswith(f" {step}")
+
+
+def _reach(step):
+    if _ordered(step):
+        action = _read(f"order.{os.getpid()}").split()[0]
+        Path(os.environ["RIGGED_FOLDER"], f"order.{os.getpid()}").unlink()
+        os.kill(os.getpid(), signal.SIGKILL if action == "kill" else signal.SIGSTOP)
+
+
+def _rig_sending():
+    from bluffwatch.schemas.events import Observation
+    from bluffwatch.streams.ledger import decode_record
+    from bluffwatch.workers.cluster.publisher import Publisher
+
+    send = Publisher.send
+
+    async def rigged_send(self, records):
+        ledger = [part for part in records if part[0] == "ledger"]
+
+        def has_observation(part):
+            """It has no id of its own, so it is the event that a repeat would count twice."""
+            entries = (entry for _, each in records[part] for entry in decode_record(each).entries)
+            return any(isinstance(entry[3], Observation) for entry in entries)
+
+        if ledger and decode_record(records[ledger[0]][0][1]).entries:
+            _reach("before_ledger_append")
+            if len(ledger) > 1 and _ordered("amid_ledger_append"):
+                await send(self, {ledger[0]: records[ledger[0]]})
+                _reach("amid_ledger_append")
+        if any(topic == "assessments" for topic, _ in records):
+            _reach("before_outputs")
+        appended = await send(self, records)
+        if _ordered("after_ledger_ack") and any(map(has_observation, ledger)):
+            _reach("after_ledger_ack")
+        return appended
+
+    Publisher.send = rigged_send
+
+
+def _rig_commits():
+    from bluffwatch.workers.cluster.feed import Feed
+    from bluffwatch.workers.cluster.store import PartitionStore
+
+    commit_state, commit_offsets = PartitionStore.commit, Feed.commit
+
+    def rigged_state(self, changes, *arguments):
+        if changes.cells:
+            _reach("before_state_commit")
+        commit_state(self, changes, *arguments)
+        if changes.cells:
+            _reach("after_state_commit")
+
+    async def rigged_offsets(self, *arguments):
+        committed = await commit_offsets(self, *arguments)
+        _reach("after_offset_commit")
+        return committed
+
+    PartitionStore.commit, Feed.commit = rigged_state, rigged_offsets
+
+
+def _rig_backlog():
+    from bluffwatch.workers.cluster.feed import Feed
+
+    fetch, paused = Feed._fetch, set()
+
+    async def rigged_fetch(self, *arguments):
+        consumer, held = self._thread._consumer, self.settings.topic(_read("held"))
+        ours = consumer.assignment()
+        wanted = {each for each in ours if each.topic == held}
+        consumer.resume(*(paused - wanted) & ours)
+        consumer.pause(*wanted)
+        paused.clear()
+        paused.update(wanted)
+        return await fetch(self, *arguments)
+
+    Feed._fetch = rigged_fetch
+
+
+def _remove_fencing():
+    from bluffwatch.workers.cluster import store
+
+    script = store.script
+
+    def unfenced(name):
+        checks = ("if found[1]", "if found[2]")
+        return "\n".join(line for line in script(name).splitlines() if not line.startswith(checks))
+
+    assert unfenced("commit").count("return ") == 1, "the commit script's checks have moved"
+    store.script = unfenced
+    store.PartitionStore._verify = lambda *_: None
+
+
+def _remove_deduplication():
+    from bluffwatch.streams.fold import Fold
+
+    not_yet_passed = Fold._not_yet_passed
+
+    def everything(self, record):
+        not_yet_passed(self, record)
+        return record.entries
+
+    Fold._not_yet_passed = everything
+
+
+PROTECTIONS = {"fencing": _remove_fencing, "deduplication": _remove_deduplication}
+
+
+def main():
+    from bluffwatch.workers.cli.main import main as bluffwatch
+    from bluffwatch.workers.cluster import feed
+
+    _rig_sending()
+    _rig_commits()
+    _rig_backlog()
+    if protection := os.environ.get("RIGGED_WITHOUT"):
+        PROTECTIONS[protection]()
+    if session := os.environ.get("RIGGED_SESSION_MS"):
+        feed._CONSUMER.update(session_timeout_ms=int(session), heartbeat_interval_ms=300)
+    bluffwatch()
+
+
+if __name__ == "__main__":
+    main()
