@@ -10,8 +10,8 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.consumer.fetcher import Fetcher
 from faust.transport.drivers import aiokafka as driver
 
+from bluffwatch.transport.kafka import client_options
 from bluffwatch.workers.cluster import feed
-from bluffwatch.workers.cluster.kafka_client import client_options
 from bluffwatch.workers.cluster.publisher import by_key, open_publisher
 from bluffwatch.workers.cluster.reading import read_topic
 from bluffwatch.workers.cluster.redis_client import connect_redis

@@ -55,7 +55,8 @@ def test_topics_are_created_for_broker_time_and_the_ledger_for_ever(cluster):
     configs = ask(cluster, "configs", ALL_TOPICS)
     for name in ("claims", "resolutions", "capabilities", "control", "ledger"):
         assert configs[name]["message.timestamp.type"] == "LogAppendTime"
-    assert configs["ledger"]["retention.ms"] == configs["ledger"]["retention.bytes"] == "-1"
+    for name in ("ledger", "verdicts"):
+        assert configs[name]["retention.ms"] == configs[name]["retention.bytes"] == "-1"
     with pytest.raises(Failure, match=r"--partitions is 5, but \S+ledger has 2"):
         drain(cluster, partitions=5)
 

@@ -18,8 +18,9 @@ from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 
 from bluffwatch.schemas.events import INPUT_TOPICS
+from bluffwatch.transport.kafka import REQUEST_SECONDS, client_options
 from bluffwatch.workers.cluster.admin import Part, group_of
-from bluffwatch.workers.cluster.kafka_client import REQUEST_SECONDS, client_options, kafka_errors
+from bluffwatch.workers.cluster.kafka_client import kafka_errors
 from bluffwatch.workers.cluster.topics import CONTROL, LEDGER
 from bluffwatch.workers.settings import Settings
 

@@ -1,21 +1,15 @@
-"""How every Kafka client connects, and what its errors mean to an operator."""
+"""What the Kafka client's errors and logs mean to an operator."""
 
 import logging
-import re
-import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from aiokafka import errors
 
+from bluffwatch.transport.kafka import client_options as client_options
 from bluffwatch.workers.errors import Failure, Unavailable
-from bluffwatch.workers.settings import BadSetting, Settings
+from bluffwatch.workers.settings import Settings
 
-REQUEST_SECONDS = 15
-_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
-_BROKER = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?")
 _DENIALS = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -44,60 +38,6 @@ for _name in ("aiokafka", "faust", "mode"):
     _logger.setLevel(logging.WARNING)
     _logger.addHandler(_library_log)
     _logger.propagate = False
-
-
-def client_options(settings: Settings) -> dict[str, Any]:
-    """Arguments for any aiokafka producer, consumer or admin client. Raises BadSetting."""
-    protocol = _protocol(settings)
-    options: dict[str, Any] = {
-        "bootstrap_servers": _brokers(settings),
-        "client_id": "bluffwatch",
-        "request_timeout_ms": REQUEST_SECONDS * 1000,
-        "security_protocol": protocol,
-    }
-    if protocol.endswith("SSL"):
-        options["ssl_context"] = _tls(settings)
-    if protocol.startswith("SASL"):
-        mechanism = settings.kafka_sasl_mechanism or "PLAIN"
-        options["sasl_mechanism"] = _one_of("kafka_sasl_mechanism", mechanism, _MECHANISMS)
-        options["sasl_plain_username"] = settings.require("kafka_username")
-        options["sasl_plain_password"] = settings.require("kafka_password")
-    return options
-
-
-def _brokers(settings: Settings) -> list[str]:
-    brokers = [each.strip() for each in settings.require("kafka").split(",") if each.strip()]
-    matches = [_BROKER.fullmatch(broker) for broker in brokers]
-    if not brokers or not all(match and int(match[2] or 0) < 65536 for match in matches):
-        raise BadSetting("kafka must be HOST:PORT, or several of them separated by commas")
-    return brokers
-
-
-def _protocol(settings: Settings) -> str:
-    if settings.kafka_security_protocol:
-        return _one_of("kafka_security_protocol", settings.kafka_security_protocol, _PROTOCOLS)
-    # A password travels in the clear only when that is asked for by name.
-    if settings.kafka_username or settings.kafka_password:
-        return "SASL_SSL"
-    return "SSL" if settings.kafka_ca_file or settings.kafka_cert_file else "PLAINTEXT"
-
-
-def _one_of(name: str, value: str, choices: tuple[str, ...]) -> str:
-    if value.upper() not in choices:
-        raise BadSetting(f"{name} is {value!r}: use one of {', '.join(choices)}")
-    return value.upper()
-
-
-def _tls(settings: Settings) -> ssl.SSLContext:
-    files = settings.kafka_ca_file
-    try:
-        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
-        if settings.kafka_cert_file:
-            files = f"{settings.kafka_cert_file} and its key"
-            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file, lambda: "")
-    except OSError as error:
-        raise BadSetting(f"cannot use {files} for Kafka: {error.strerror or error}") from None
-    return context
 
 
 @contextmanager

@@ -10,8 +10,9 @@ from typing import Any
 from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import murmur2
 
+from bluffwatch.transport.kafka import REQUEST_SECONDS, client_options
 from bluffwatch.workers.cluster.admin import Part
-from bluffwatch.workers.cluster.kafka_client import REQUEST_SECONDS, client_options, kafka_errors
+from bluffwatch.workers.cluster.kafka_client import kafka_errors
 from bluffwatch.workers.cluster.topics import MAX_BATCH_BYTES
 from bluffwatch.workers.settings import Settings
 

@@ -9,8 +9,9 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from bluffwatch.schemas.outputs import OutputTopic
 from bluffwatch.streams.ledger import LedgerRecord, decode_record
+from bluffwatch.transport.kafka import client_options
 from bluffwatch.workers.cluster.admin import Admin, open_admin
-from bluffwatch.workers.cluster.kafka_client import client_options, kafka_errors
+from bluffwatch.workers.cluster.kafka_client import kafka_errors
 from bluffwatch.workers.cluster.topics import LEDGER
 from bluffwatch.workers.errors import Failure, Unavailable
 from bluffwatch.workers.settings import Settings

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from bluffwatch.schemas.events import INPUT_TOPICS
 from bluffwatch.schemas.limits import MAX_LEDGER_RECORD_BYTES
 from bluffwatch.schemas.outputs import OUTPUT_TOPICS
+from bluffwatch.transport.kafka import REQUEST_SECONDS
 from bluffwatch.workers.cluster.admin import Admin, Part, Topic, open_admin
-from bluffwatch.workers.cluster.kafka_client import REQUEST_SECONDS
 from bluffwatch.workers.errors import Unavailable
 from bluffwatch.workers.settings import Settings
 
@@ -21,6 +21,10 @@ MAX_BATCH_BYTES = MAX_LEDGER_RECORD_BYTES + 1024
 
 _STAMPED = {"message.timestamp.type": "LogAppendTime", "cleanup.policy": "delete"}
 _FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
+_IF_EXPIRED = {
+    LEDGER: "lost state can be rebuilt only from a snapshot",
+    "verdicts": "a new subscriber would miss an old alert that still fires",
+}
 
 
 class Problem(NamedTuple):
@@ -73,6 +77,8 @@ def _config(name: str, replicas: int) -> dict[str, str]:
     config = {"min.insync.replicas": "2"} if replicas >= 3 else {}
     if name == LEDGER:
         return config | _STAMPED | _FOR_EVER | {"unclean.leader.election.enable": "false"}
+    if name == "verdicts":
+        return config | _FOR_EVER
     return config | _STAMPED if name in INPUT_TOPICS else config
 
 
@@ -108,7 +114,6 @@ def _problems(full: str, name: str, topic: Topic, config: dict[str, str]) -> Ite
             yield unlike("cleanup.policy", "delete", "events could vanish before they are read")
     if name not in INPUT_TOPICS and int(config["max.message.bytes"]) < MAX_BATCH_BYTES:
         yield unlike("max.message.bytes", 1 << 20, "a full batch would be refused")
-    if name == LEDGER:
-        for key in _FOR_EVER:
-            if int(config[key]) >= 0:
-                yield unlike(key, -1, "lost state can be rebuilt only from a snapshot", fatal=False)
+    for key in _FOR_EVER:
+        if name in _IF_EXPIRED and int(config[key]) >= 0:
+            yield unlike(key, -1, _IF_EXPIRED[name], fatal=False)
