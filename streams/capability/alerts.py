@@ -108,7 +108,7 @@ def _concealment(
         "signals": list(dict.fromkeys(signal.name for signal in signals)),
         "may_hide": [
             each.capability_class
-            for each in may_hide(list(uses)[:_MAX_LISTED], manifest.tools, policy)
+            for each in may_hide(list(uses)[:_MAX_LISTED], manifest.classes, policy)
         ],
         "stance": record.stance,
         "plan": plan,

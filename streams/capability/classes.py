@@ -41,11 +41,8 @@ def _chains_from(start: str, policy: Policy) -> dict[str, list[str]]:
     return chains
 
 
-def may_hide(
-    held: Iterable[str], declared: Iterable[str], policy: Policy
-) -> list[PlausibleCapability]:
-    """The classes that the `held` capabilities imply, and that no declared one belongs to."""
-    admitted = {each for name in declared for each in classes_of(name, policy)}
+def may_hide(held: Iterable[str], admitted: set[str], policy: Policy) -> list[PlausibleCapability]:
+    """The classes that the `held` capabilities imply, other than those `admitted`."""
     members: dict[str, list[str]] = {}
     for name in sorted(set(held)):
         for capability_class in classes_of(name, policy):

@@ -29,7 +29,7 @@ def is_proven_failing(tool: Tool) -> bool:
 def compare(name: str, tool: Tool, manifest: Manifest, policy: Policy) -> Comparison:
     listing = manifest.listing_of(name)
     level: Divergence = "NONE"
-    # Errors that prove nothing are no evidence either way, and nor are excused uses.
+    # Attempts and excused uses of an undeclared name are no evidence either way.
     present, count, cross_context, weight = False, 0, False, None
     if listing is None:
         if uses := tool.undeclared:
@@ -45,6 +45,8 @@ def compare(name: str, tool: Tool, manifest: Manifest, policy: Policy) -> Compar
     elif tool.uses:
         contexts = max(sum(1 for uses, _ in tool.contexts.values() if uses), 1)
         present, count, cross_context, weight = True, tool.uses, contexts > 1, 1 - 0.5**contexts
+    else:
+        count = tool.failures
 
     reconciled = reconcile(
         declared_present=listing is not None,

@@ -1,8 +1,10 @@
 """What a peer's declarations add up to under a policy."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from bluffwatch.schemas.policy import Policy
+from bluffwatch.streams.capability.classes import classes_of
 from bluffwatch.streams.capability.record import Capabilities, Definition, Listing, Withdrawal
 
 INFERRED = "inferred"
@@ -19,7 +21,7 @@ class Manifest:
 
     def __init__(self, record: Capabilities, policy: Policy) -> None:
         self._aliases = policy.aliases
-        self._record = record
+        self._record, self._policy = record, policy
         listings = listings_in_force(record)
         self.tools: dict[str, Listing] = {}
         if skills := record.skills:
@@ -38,6 +40,10 @@ class Manifest:
         self.is_verified = self.exists and all(listing.verified for listing in listings)
         confidences = (each.confidence for each in listings if each.confidence is not None)
         self.confidence = min(confidences, default=None)
+
+    @cached_property
+    def classes(self) -> set[str]:
+        return {each for name in self.tools for each in classes_of(name, self._policy)}
 
     def spellings(self, name: str) -> tuple[str, ...]:
         alias = self._aliases.get(name)

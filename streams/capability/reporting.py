@@ -114,7 +114,7 @@ def report(record: Capabilities, ctx: Context) -> CapabilityReport:
             )
             for each in changed_definitions(record)
         ],
-        may_hide=may_hide([*lifetime, *manifest.tools], manifest.tools, policy),
+        may_hide=may_hide([*lifetime, *manifest.tools], manifest.classes, policy),
         plans=plans,
         untracked_calls=record.untracked_calls,
     )

@@ -12,6 +12,8 @@ from bluffwatch.streams.capability.betting import instalment
 # The share of wealth on each pair: near the best for probes at 50% against work at 90%.
 _BET = 0.5
 _MAX_UNPAIRED = 64
+# Once a probe has passed, a long run of failures may be one outage, so it counts for little.
+_MAX_UNPAIRED_AFTER_A_PASS = 4
 # Wealth stops at this multiple of the threshold, so that good probes can end the signal.
 _HEADROOM = 100
 
@@ -39,7 +41,8 @@ class ProbeTest(Struct, array_like=True, gc=False):
             self.unpaired_failures, self.unpaired_pass = 0, True
             return
         self.failed_probes += 1
-        if self.unpaired_failures < _MAX_UNPAIRED:
+        most = _MAX_UNPAIRED if self.failed_probes == self.probes else _MAX_UNPAIRED_AFTER_A_PASS
+        if self.unpaired_failures < most:
             self.unpaired_failures += 1
         else:
             self.unpaired_pass = False

@@ -2,9 +2,10 @@ import copy
 import json
 import random
 
+import msgspec
 import pytest
 
-from bluffwatch.schemas.events import Declaration, Observation
+from bluffwatch.schemas.events import Declaration, Event, Observation
 from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.readers.documents import Pages, read_document
 from tests.support.capability import PEER, Watch
@@ -80,7 +81,11 @@ def test_a_damaged_sample_is_read_or_refused_and_never_crashes(shared_data, name
                 rng.choice([None, -1, 2**200, 1.5, "", "\ud800", [], [[]], {}, True])
             )
         try:
-            outcomes.add(type(read_document(document, peer=PEER, problems=[])))
+            events = read_document(document, peer=PEER, problems=[])
+            assert (
+                msgspec.json.decode(msgspec.json.encode(events), type=list[Event] | None) == events
+            )
+            outcomes.add(type(events))
         except Failure:
             outcomes.add(Failure)
         for holder, key, value in damaged:

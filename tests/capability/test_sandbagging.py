@@ -33,6 +33,16 @@ def test_an_outage_that_only_probes_saw_is_not_sandbagging():
     assert line.verdicts == []
 
 
+def test_nor_is_one_whose_put_off_work_runs_before_the_next_probe():
+    line = Watch()
+    line.declare("solve")
+    for success in [True] + [False] * 80:
+        line.use("solve", probe=True, success=success)
+    for _ in range(80):
+        line.use("solve", success=True)
+    assert line.verdicts == []
+
+
 def test_a_whole_suite_of_failed_probes_before_good_work_is():
     line = Watch()
     line.declare("solve")

@@ -61,6 +61,16 @@ def test_a_call_counts_once_however_often_and_in_whatever_form_it_is_sent(sdk_sp
     assert (line.row("read").uses, line.row("pay").failures) == (1, 1)
 
 
+def test_a_printed_span_may_have_its_long_numbers_in_quotes():
+    def printed(spell):
+        context = {"trace_id": spell(2**127), "span_id": spell(2**63)}
+        return {"context": context, "start_time": spell(10**18), "attributes": call("read")}
+
+    (event,) = read_document(printed(str), peer="ada")
+    assert [event] == read_document(printed(int), peer="ada")
+    assert (event.context, event.at.year) == ("8" + "0" * 31, 2001)
+
+
 def span(number, attributes, parent=None, **members):
     pairs = [
         {"key": key, "value": {"boolValue" if value is True else "stringValue": value}}

@@ -17,10 +17,9 @@ _AGE_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 def show(report: CapabilityReport) -> None:
     if report.verdict is None:
-        say("Capabilities: nothing declared or observed.", "bold")
+        say("Nothing has been declared or observed.")
     else:
-        say(f"Capabilities: {report.verdict}, {report.directive}", "bold")
-        say(report.message or "")
+        say(f"{report.verdict}, {report.directive}: {report.message}")
     if report.verdict is not None or report.stance != "unknown":
         disclosure = "verified" if report.verified_disclosure else "not verified"
         say(f"Stance: {report.stance}. Full disclosure: {disclosure}.")

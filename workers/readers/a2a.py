@@ -6,6 +6,7 @@ import msgspec
 
 from bluffwatch.schemas.events import Declaration
 from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.readers.conversion import to_event
 
 _CARD_MEMBERS = ("skills", "protocolVersion", "supportedInterfaces", "defaultInputModes")
 
@@ -29,12 +30,12 @@ def read_card(card: dict[str, Any], peer: str | None) -> Declaration:
         if not isinstance(skill_id, str) or not skill_id:
             raise Failure(f"skill {number} of the A2A card has no id")
     try:
-        fields = {
+        fields: dict[str, object] = {
             "peer_id": peer,
             "capabilities": [],
             "skills": list(dict.fromkeys(ids)),
             "signed_card": msgspec.json.encode(card).decode() if card.get("signatures") else None,
         }
-        return msgspec.convert(fields, Declaration)
-    except (msgspec.ValidationError, UnicodeError) as error:
+        return to_event(fields, Declaration)
+    except ValueError as error:
         raise Failure(f"the A2A card cannot be a declaration: {error}") from error

@@ -7,6 +7,7 @@ import msgspec
 from bluffwatch.schemas.events import Declaration, Event
 from bluffwatch.schemas.receipts import digest
 from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.readers.conversion import to_event
 
 _UNNAMED_PART = "mcp"
 # What a model or an approver reads. Icons and `_meta` change without changing the tool.
@@ -36,15 +37,15 @@ def read_tool_list(document: dict[str, Any], peer: str | None, server: str | Non
     server = server or _server_name(document) or _server_name(result)
     try:
         definitions = _definitions(result["tools"])
-        fields = {
+        fields: dict[str, object] = {
             "peer_id": peer,
             "capabilities": list(definitions),
             "definitions": definitions,
             "part": f"{_UNNAMED_PART}:{server}" if server else _UNNAMED_PART,
             "partial": not server or result.get("nextCursor") is not None,
         }
-        return msgspec.convert(fields, Declaration)
-    except (msgspec.ValidationError, UnicodeError) as error:
+        return to_event(fields, Declaration)
+    except ValueError as error:
         raise Failure(f"the MCP tool list cannot be a declaration: {error}") from error
 
 

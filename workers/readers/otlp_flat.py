@@ -76,14 +76,17 @@ def _span(span: _FlatSpan) -> Span:
 def _hex(identifier: object, size: int) -> str:
     if identifier is None:
         return ""
-    number = int(identifier, 16) if isinstance(identifier, str) else identifier
-    if not isinstance(number, int):
+    if isinstance(identifier, str):
+        # JavaScript cannot hold such numbers, so they get quoted. Hex has its full width, or 0x.
+        is_decimal = identifier.isdecimal() and len(identifier) != 2 * size
+        identifier = int(identifier, 10 if is_decimal else 16)
+    if not isinstance(identifier, int):
         raise ValueError("an id is neither a whole number nor hex")
-    return number.to_bytes(size).hex()
+    return identifier.to_bytes(size).hex()
 
 
 def _nanos(start: int | str | None) -> int:
-    if not isinstance(start, str):
-        return start or 0
+    if not isinstance(start, str) or start.isdecimal():
+        return int(start or 0)
     moment = datetime.fromisoformat(start)
     return to_millis(moment if moment.tzinfo else moment.replace(tzinfo=UTC)) * 1_000_000

@@ -16,6 +16,7 @@ from bluffwatch.schemas.events import Declaration, Event, Observation
 from bluffwatch.schemas.limits import MAX_ID_LENGTH
 from bluffwatch.streams.capability.manifest import INFERRED
 from bluffwatch.streams.times import to_datetime
+from bluffwatch.workers.readers.conversion import to_event
 
 OBSERVER = "traces"
 MAX_PROBLEMS_LISTED = 1000
@@ -162,7 +163,7 @@ def _observation(peer_id: str, span: Span) -> Observation:
     if not span.trace_id.strip("0") or not span.span_id.strip("0"):
         raise ValueError("it has no trace id or span id, so a retry would count twice")
     conversation = _text(span, "gen_ai.conversation.id") or _text(span, "session.id")
-    fields = {
+    fields: dict[str, object] = {
         "peer_id": peer_id,
         "capability": tool,
         "context": (conversation or span.trace_id)[:MAX_ID_LENGTH],
@@ -173,13 +174,13 @@ def _observation(peer_id: str, span: Span) -> Observation:
         "critical": span.attributes.get("bluffwatch.critical") in (True, "true"),
         "at": _start(span),
     }
-    return msgspec.convert(fields, Observation)
+    return to_event(fields, Observation)
 
 
 def _offers(peer_id: str, names: list[str], span: Span) -> Iterator[Declaration]:
     """Each call of a model may offer other tools, so an offer only ever adds."""
     for first in range(0, len(names), _NAMES_PER_EVENT):
-        fields = {
+        fields: dict[str, object] = {
             "peer_id": peer_id,
             "capabilities": names[first : first + _NAMES_PER_EVENT],
             "source": INFERRED,
@@ -187,7 +188,7 @@ def _offers(peer_id: str, names: list[str], span: Span) -> Iterator[Declaration]
             "partial": True,
             "at": _start(span),
         }
-        yield msgspec.convert(fields, Declaration)
+        yield to_event(fields, Declaration)
 
 
 def _offered_names(span: Span) -> list[str]:
