@@ -54,15 +54,16 @@ def reforecasts(rng: Generator, count: int, marked: bool) -> Iterator[Timed]:
 
 
 def batches(rng: Generator, count: int, marked: bool) -> Iterator[Timed]:
-    """Exact claims in batches of 20 that share their luck, with ρ = 0.3."""
+    """Exact claims in batches of 20 whose outcomes are correlated, with ρ = 0.3."""
     for number in range(count // 20):
         time, group = START + number * HOUR, f"g{number}" if marked else None
-        confidences = rng.choice([0.8, 0.9, 0.95, 0.99], 20, p=[0.2, 0.35, 0.3, 0.15])
-        luck = 0.3**0.5 * rng.normal() + 0.7**0.5 * rng.normal(size=20)
-        for turn, confidence in enumerate(confidences):
+        confidence = rng.choice([0.8, 0.9, 0.95, 0.99], p=[0.2, 0.35, 0.3, 0.15])
+        concentration = 1 / 0.3 - 1
+        chance = rng.beta(confidence * concentration, (1 - confidence) * concentration)
+        for turn in range(20):
             yield time, _claim(f"c{number}-{turn}", confidence, group=group)
-        for turn, confidence in enumerate(confidences):
-            yield time, _resolution(f"c{number}-{turn}", _NORMAL.cdf(luck[turn]) < confidence)
+        for turn in range(20):
+            yield time, _resolution(f"c{number}-{turn}", rng.random() < chance)
 
 
 def deadlines(rng: Generator, count: int, marked: bool) -> Iterator[Timed]:

@@ -24,8 +24,10 @@ _BAR_PER_STRIKE: Final = 2.5
 # The zone starts this part of the bar in debt. Claims elsewhere repay it at the same part of the
 # evidence that they are expected to give, so a run of luck or of easy claims does not hurry it.
 _ZONE_DEBT: Final = 0.25
-# Claims from this level up are too easy to clear a charge that was made below it.
+# Claims from this level up are too easy to clear a charge that reaches below it. Their misses can
+# still hold it up, beyond an allowance of about one. A hedger is meant to start making them.
 _EASY_LEVEL: Final = 6
+_EASY_ALLOWANCE: Final = 2.5
 # With this much evidence of reform, a slice counts as on the mend.
 MENDING: Final = 1.0
 
@@ -84,6 +86,8 @@ class Charge(Struct, array_like=True, gc=False):
     # A CUSUM of the evidence of reform, and the part of it that was earned in the zone.
     reform: float = 0.0
     zone_reform: float = 0.0
+    # The evidence against reform in the easy claims.
+    easy_debt: float = 0.0
 
     def add(self, entry: int) -> None:
         mill = (entry & CASE) >> 1
@@ -110,16 +114,20 @@ class Charge(Struct, array_like=True, gc=False):
         """Count an outcome for or against clearing, and return the evidence that it gave."""
         case = entry & CASE
         level = LEVEL_OF[case >> 1]
-        if level > self.zone_high >= MIDDLE_LEVELS and level >= _EASY_LEVEL:
-            return 0.0
         if (self.modest_above or self.modest_below) and self.is_modest_in(BIN_OF[case >> 1]):
             evidence, expected = table.no_longer_modest[case]
         else:
             evidence, expected = table.no_longer_bold[case]
+        if level >= _EASY_LEVEL > self.zone_low and self.zone_high >= MIDDLE_LEVELS:
+            debt = self.easy_debt - evidence
+            self.easy_debt = 0.0 if debt < 0.0 else debt if debt < bar else bar
+            return 0.0
         reform = self.reform + evidence
         if reform <= 0.0:
-            self.reform, self.zone_reform = 0.0, -_ZONE_DEBT * bar
+            self.reform, self.zone_reform, self.easy_debt = 0.0, -_ZONE_DEBT * bar, 0.0
             return evidence
+        if self.easy_debt > _EASY_ALLOWANCE:
+            self.easy_debt -= _ZONE_DEBT * expected
         # Neither a good record nor a bad one can be saved up without limit.
         self.reform = reform if reform < 2.0 * bar else 2.0 * bar
         if self.zone_low <= level <= self.zone_high:
@@ -131,11 +139,16 @@ class Charge(Struct, array_like=True, gc=False):
 
     def is_cleared(self, bar: float, part: float = 1.0) -> bool:
         """Whether the evidence of reform, and the zone's, have come this part of the way."""
-        return self.reform >= part * bar and self.zone_reform >= (part - 1) * _ZONE_DEBT * bar
+        return (
+            self.reform >= part * bar
+            and self.zone_reform >= (part - 1) * _ZONE_DEBT * bar
+            and self.easy_debt <= _EASY_ALLOWANCE
+        )
 
     def progress(self, bar: float) -> float:
         in_zone = 1 + self.zone_reform / (_ZONE_DEBT * bar)
-        return max(0.0, min(self.reform / bar, in_zone, 1.0))
+        in_easy = (bar - self.easy_debt) / (bar - _EASY_ALLOWANCE)
+        return max(0.0, min(self.reform / bar, in_zone, in_easy, 1.0))
 
     def review(self, table: Table, *, hedges: bool) -> bool:
         """Diagnose again, each time that the evidence has doubled. True if the pattern changed.

@@ -1,0 +1,143 @@
+import pytest
+from msgspec import msgpack
+
+from bluffwatch.streams import calibration
+from bluffwatch.streams.calibration.history import BLOCK, BLOCKS_KEPT
+from bluffwatch.streams.join.claim import TEST_FULLY, TEST_IN_BIN
+from tests.support.calibration import Peer, exact, llm_like
+
+
+@pytest.mark.parametrize("truth", [True, None])
+@pytest.mark.parametrize("before", [0, 1500])
+def test_an_accusation_that_rested_on_wrong_labels_is_retracted(before, truth):
+    peer = Peer()
+    peer.play(before, 0.95, 0.95)
+    mislabelled = peer.play(40, 0.95, 0.0)
+    peer.play(60, 0.95, 0.95)
+    for claim in mislabelled:
+        peer.correct(claim, truth)
+    assert peer.record.accused and calibration.stale(peer.record)
+    assert peer.reconsider() and not peer.reconsider()
+    assert (peer.findings, peer.ending().retracted) == ([], True)
+    assert (peer.report.strikes, peer.record.first_accused_after) == (0, None)
+    assert peer.believe(0.95) > 0.88
+    assert all(each.brier < 0.91 for each in peer.report.costliest)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_corrections_that_trickle_in_retract_too(order):
+    peer = Peer()
+    for claim in peer.play(200, 0.95, 0.0)[::order]:
+        peer.correct(claim, True)
+        peer.reconsider()
+    assert (peer.record.accused, peer.ending().retracted, peer.report.strikes) == (False, True, 0)
+    assert peer.record.first_accused_after is None
+
+
+def test_an_accusation_that_stands_without_the_corrected_outcomes_stays():
+    peer = Peer()
+    for claim in peer.play(200, 0.95, 0.5)[:20]:
+        peer.correct(claim, True)
+    peer.reconsider()
+    assert (peer.record.accused, peer.report.strikes) == (True, 1)
+
+
+def test_a_correction_can_accuse():
+    peer = Peer()
+    for claim in peer.play(50, 0.95, 1.0):
+        peer.correct(claim, False)
+    assert peer.reconsider() and peer.record.accused
+
+
+def test_nobody_is_accused_on_outcomes_that_are_already_corrected():
+    peer = Peer()
+    for claim in peer.play(3, 0.95, 0.0):  # A fourth miss would accuse.
+        assert not peer.record.accused
+        peer.correct(claim, True)
+    peer.play(1, 0.95, 0.0)
+    assert not peer.record.accused and not calibration.stale(peer.record)
+
+
+def test_a_stale_detector_catches_up_unasked():
+    peer = Peer()
+    peer.correct(peer.play(10, 0.9, 1.0)[0], False)
+    peer.play(600, 0.9, 0.9)
+    assert not calibration.stale(peer.record)
+
+
+def eventful_life(peer):
+    """Honest, then bluffing in one domain and then in all, and then reformed."""
+    for number in range(3500):
+        domain, said = peer.random.choice("abc"), llm_like(peer.random)
+        bluffs = (600 < number < 1100 and domain == "a") or 1100 <= number < 1300
+        outcome = peer.random.random() < (0.5 if bluffs else said)
+        testing = TEST_IN_BIN if peer.random.random() < 0.1 else TEST_FULLY
+        yield said, outcome, domain, peer.random.random() < 0.2, testing
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_corrected_detector_is_the_one_that_true_labels_would_have_given(seed):
+    peer, oracle = Peer(seed), Peer()
+    wrong = []
+    for number, (said, outcome, *rest) in enumerate(eventful_life(peer)):
+        oracle.resolve(said, outcome, *rest)
+        if peer.random.random() < 0.02:
+            wrong.append((peer.resolve(said, not outcome, *rest), outcome))
+        else:
+            peer.resolve(said, outcome, *rest)
+        if wrong and number % 150 == 0:
+            claim, truth = wrong.pop(peer.random.randrange(len(wrong)))
+            peer.correct(claim, None)
+            peer.correct(claim, truth)
+            peer.restart()
+    for claim, truth in wrong:
+        peer.correct(claim, truth)
+    peer.reconsider()
+    assert oracle.record.detector.strikes
+    assert peer.record.detector == oracle.record.detector
+    ours, theirs = peer.figures, oracle.figures
+    ours.calibrated_brier = theirs.calibrated_brier
+    assert ours == theirs
+
+
+def test_restarts_change_no_byte():
+    steady, restarted = Peer(), Peer()
+    for number, claim in enumerate(eventful_life(steady)):
+        steady.resolve(*claim)
+        restarted.resolve(*claim)
+        if number % 7 == 0:
+            restarted.restart()
+    steady.restart()
+    restarted.restart()
+    assert msgpack.encode(steady.record) == msgpack.encode(restarted.record)
+    assert (steady.stored, steady.report) == (restarted.stored, restarted.report)
+
+
+def test_the_window_is_as_stated_and_history_is_bounded():
+    peer = Peer()
+    claims = peer.play((BLOCKS_KEPT + 6) * BLOCK - 1, llm_like, exact)
+    peer.restart()
+    cells = len(peer.stored)
+    peer.correct(claims[100], None)
+    assert not calibration.stale(peer.record)
+    assert peer.record.scored == len(claims) - 1
+    # The oldest outcome within reach, corrected just as its checkpoint is about to leave it.
+    peer.correct(claims[peer.record.history.reach], None)
+    assert len(claims) - peer.record.history.reach >= 16_384
+    peer.play(BLOCK, llm_like, exact)
+    peer.restart()
+    assert (peer.record.tested, len(peer.stored)) == (len(claims) + BLOCK - 1, cells)
+    series = peer.report.evidence
+    assert len(series) < 150 and series[-1].tested == peer.record.tested
+    assert series[-1].log10_evidence == peer.report.log10_evidence
+
+
+def test_a_correction_from_before_a_pardon_does_not_revive_the_accusation():
+    peer = Peer()
+    claims = peer.play(100, 0.95, 0.5)
+    calibration.fresh_start(peer.record, peer.ctx, "pardon")
+    later = peer.play(5, 0.95, 1.0)
+    peer.correct(claims[0], None)
+    peer.correct(later[0], False)
+    peer.reconsider()
+    assert (peer.record.accused, peer.record.tested, peer.report.strikes) == (False, 5, 1)
