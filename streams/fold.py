@@ -62,6 +62,10 @@ def grace_pending(header: bytes) -> bool:
     return decode_header(header).grace_pending
 
 
+def _source_of(record: LedgerRecord) -> str:
+    return f"{record.topic}/{record.partition}/{record.topic_id}"
+
+
 class Fold:
     """After any exception its state is unusable: load it again from what was stored."""
 
@@ -115,6 +119,14 @@ class Fold:
         roster.changed.clear()
         return Changes(msgpack.encode(header), peers, self.cells.take_changes())
 
+    def not_yet_passed(self, record: LedgerRecord) -> list[Entry]:
+        """The record's entries that `apply` would not drop as delivered before."""
+        entries = record.entries
+        passed = self.header.positions.get(_source_of(record))
+        if passed is None or not entries or entries[0][:2] > passed:
+            return entries
+        return [entry for entry in entries if entry[:2] > passed]
+
     def _check_partitions(self, partitions: int) -> None:
         if partitions != self.header.partitions:
             raise LedgerError(
@@ -131,7 +143,9 @@ class Fold:
 
     def _take_entries(self, record: LedgerRecord) -> None:
         header = self.header
-        entries = self._not_yet_passed(record)
+        entries = self.not_yet_passed(record)
+        if entries:
+            header.positions[_source_of(record)] = entries[-1][:2]
         header.entries += len(entries)
         if entries and record.backfill_id:
             header.backfills[record.backfill_id] = record.appended
@@ -147,17 +161,7 @@ class Fold:
             except Refusal as refusal:
                 # Every partition refuses a broadcast alike, and one of them says so.
                 if peer_id is not None or header.partition == 0:
-                    self._reject(refusal, record, entry, peer_id)
-
-    def _not_yet_passed(self, record: LedgerRecord) -> list[Entry]:
-        source = f"{record.topic}/{record.partition}/{record.topic_id}"
-        entries = record.entries
-        passed = self.header.positions.get(source)
-        if passed is not None and entries[0][:2] <= passed:
-            entries = [entry for entry in entries if entry[:2] > passed]
-        if entries:
-            self.header.positions[source] = entries[-1][:2]
-        return entries
+                    self._reject(refusal, record, entry)
 
     def _take_peer_event(self, record: LedgerRecord, peer_id: str, event: Event, time: int) -> None:
         peer = self.peers.get(peer_id)
@@ -296,12 +300,8 @@ class Fold:
             ctx = self._partition_context(header.clock)
             resolutions.forget_fleet_rulings(header.fleet_rulings, ctx)
 
-    def _reject(
-        self, refusal: Refusal, record: LedgerRecord, entry: Entry, peer_id: str | None
-    ) -> None:
+    def _reject(self, refusal: Refusal, record: LedgerRecord, entry: Entry) -> None:
         offset, index, time, event = entry
         position = Position(record.topic, record.partition, offset, index)
         time = record.appended if record.backfill_id else time
-        self._outputs.rejected.append(
-            rejection(refusal, position, time, json.encode(event), peer_id)
-        )
+        self._outputs.rejected.append(rejection(refusal, position, time, json.encode(event), event))

@@ -29,6 +29,10 @@ class MemoryPartition:
             else:
                 self.cells[key] = value
 
+    def store_if_large(self, fold: Fold) -> None:
+        if len(fold.cells.loaded) > _UNPACKED_CELLS:
+            self.store(fold.take_changes())
+
     def load(self, partition: int, partitions: int, *, assess: bool = True) -> Fold:
         source = cells_in(self.cells)
         return Fold(partition, partitions, self.header, self.peers, source, assess=assess)
@@ -73,8 +77,7 @@ class Replay:
         if self._pinned:
             entries = [entry for entry in entries if type(entry[3]) is not PolicyChange]
         outputs = self._apply("files", entries)
-        if len(self._fold.cells.loaded) > _UNPACKED_CELLS:
-            self._stored.store(self._fold.take_changes())
+        self._stored.store_if_large(self._fold)
         return outputs
 
     def finish(self) -> Outputs:

@@ -2,11 +2,13 @@
 
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import orjson
 from msgspec import json
 from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -40,6 +42,21 @@ def say(line: str = "", style: str = "") -> None:
 def note(line: str, style: str = "") -> None:
     """One line on standard error."""
     _console(stderr=True).print(Text(printable(line), style), soft_wrap=True)
+
+
+@contextmanager
+def working(task: str) -> Iterator[None]:
+    """A spinner and a clock on standard error, if that is a terminal."""
+    columns = SpinnerColumn(), TextColumn(task), TimeElapsedColumn()
+    with Progress(
+        *columns,
+        console=_console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    ) as progress:
+        progress.add_task(task, total=None)
+        yield
 
 
 def say_json(value: object) -> None:

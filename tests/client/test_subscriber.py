@@ -1,0 +1,137 @@
+"""One suite for both transports."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pytest
+
+import bluffwatch
+from tests.services.process import wait_until
+from tests.support.server import serve
+
+PATIENCE = 90
+
+
+@dataclass
+class Deployment:
+    """`settings` is all that a client has to change."""
+
+    settings: dict
+    server: object
+
+    def bluff(self, peer_id):
+        with bluffwatch.Client(**self.settings) as client:
+            for _ in range(30):
+                client.resolve(peer_id, client.claim(0.99, peer_id=peer_id), False)
+        self.server.wait_for_peer(peer_id, lambda peer: peer["resolved"] == 30 and peer["alerts"])
+
+    def pardon(self, peer_id):
+        self.server.post({"type": "pardon", "peer_id": peer_id})
+        self.server.wait_for_peer(peer_id, lambda peer: not peer["alerts"])
+
+
+@pytest.fixture(
+    params=[
+        "embedded",
+        pytest.param("front", marks=pytest.mark.services),
+        pytest.param("kafka", marks=pytest.mark.services),
+    ]
+)
+def deployment(request, tmp_path):
+    env = None
+    if request.param != "embedded":
+        cluster = request.getfixturevalue("cluster")
+        cluster.create_topics()
+        cluster.worker()
+        env = cluster.env
+    with serve(tmp_path, env=env) as server:
+        settings = {"url": server.url}
+        if request.param == "kafka":
+            settings = {"kafka": cluster.settings.kafka, "prefix": cluster.settings.prefix}
+        yield Deployment(settings, server)
+
+
+def read_until(subscriber, peer_id, status):
+    found = []
+    while not found or (found[-1].peer_id, found[-1].status) != (peer_id, status):
+        found.append(subscriber.poll(PATIENCE))
+        assert found[-1] is not None, f"no {status} verdict for {peer_id}"
+    return found
+
+
+def test_it_starts_from_what_fires_follows_on_and_resumes(deployment, tmp_path):
+    options = {**deployment.settings, "position_file": tmp_path / "position.json"}
+    deployment.bluff("forgiven")
+    deployment.pardon("forgiven")
+    deployment.bluff("ann")
+    with bluffwatch.Subscriber(**options) as subscriber:
+        (first,) = read_until(subscriber, "ann", "firing")
+        assert (first.verdict, subscriber.firing) == ("SYSTEMATIC_BLUFFER", [first])
+        assert subscriber.poll(0.2) is None
+
+    deployment.pardon("ann")
+    with suppress(KeyError), bluffwatch.Subscriber(**options) as subscriber:
+        (end,) = read_until(subscriber, "ann", "resolved")
+        raise KeyError
+
+    with bluffwatch.Subscriber(**options) as subscriber:
+        assert next(subscriber) == end
+        assert (end.alert_id, subscriber.firing) == (first.alert_id, [])
+        deployment.bluff("bob")
+        assert {each.peer_id for each in read_until(subscriber, "bob", "firing")} == {"bob"}
+
+    # With its cursor lost, it still learns that an alert that it acted on has ended.
+    deployment.pardon("bob")
+    position = json.loads(options["position_file"].read_text())
+    options["position_file"].write_text(json.dumps({**position, "cursor": None}))
+    with bluffwatch.Subscriber(**options) as subscriber:
+        read_until(subscriber, "bob", "resolved")
+        assert subscriber.firing == []
+
+
+def test_a_sender_learns_of_a_later_rejection_and_flushes_at_exit(deployment):
+    problems = []
+    with bluffwatch.Client(**deployment.settings, peer_id="ann", on_problem=problems.append) as ann:
+        ann.claim(0.5, claim_id="c")
+        ann.claim(0.9, claim_id="c")
+        wait_until(lambda: problems, "the rejection")
+    assert [(each.fate, each.cause) for each in problems] == [("rejected", "conflict")]
+
+    env = {f"BLUFFWATCH_{name.upper()}": value for name, value in deployment.settings.items()}
+    code = "import bluffwatch; bluffwatch.Client(peer_id='brief').claim(0.5)"
+    done = subprocess.run([sys.executable, "-c", code], env=os.environ | env, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert deployment.server.wait_for_peer("brief")["claims"] == 1
+
+
+async def test_it_waits_out_an_outage(server):
+    deployment = Deployment({"url": server.url}, server)
+    async with bluffwatch.AsyncSubscriber(server.url) as subscriber:
+        assert await subscriber.poll(0) is None
+        server.kill()
+        assert await subscriber.poll(0.3) is None
+        server.restart()
+        deployment.bluff("ann")
+        assert (await anext(subscriber)).peer_id == "ann"
+
+
+@pytest.mark.services
+def test_repeats_on_the_topic_are_dropped(cluster):
+    cluster.create_topics(1)
+    settings = {"kafka": cluster.settings.kafka, "prefix": cluster.settings.prefix}
+    with bluffwatch.Subscriber(**settings) as subscriber:
+        assert subscriber.poll(0) is None
+        with bluffwatch.Client(**settings) as client:
+            for _ in range(30):
+                client.resolve("ann", client.claim(0.99, peer_id="ann"), False)
+        cluster.drain()
+        published = [record.value() for record in cluster.records("verdicts")]
+        cluster.send("verdicts", [*published, b"not a verdict"])
+        cluster.run("pardon", "ann")
+        cluster.drain()
+        seqs = [each.seq for each in read_until(subscriber, "ann", "resolved")]
+    assert seqs == list(range(1, len(published) + 2))

@@ -1,0 +1,1 @@
+"""Working from the ledger itself: `audit` and `export`."""

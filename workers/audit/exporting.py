@@ -1,0 +1,149 @@
+"""The ledger as JSON Lines that `replay` and `publish --backfill` read back."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from hashlib import sha256
+from heapq import merge
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple
+
+from msgspec import json, structs
+
+from bluffwatch.schemas.events import Backfill, Event, Key, Observation, PeerEvent
+from bluffwatch.streams.ledger import Entry, LedgerRecord
+from bluffwatch.streams.times import BEFORE_ALL, to_datetime
+from bluffwatch.workers.audit.archive import Archive, starting_point
+
+
+class _Line(NamedTuple):
+    time: int
+    # Empty for an event about one peer. A broadcast has its position, which all partitions share.
+    broadcast: bytes
+    event: bytes
+
+
+def export(archive: Archive, snapshot: Path | None, output: IO[bytes]) -> int:
+    """Write each event that the fold accepted, once, with its append time as `at`.
+
+    The new `at` would break signatures, so they are dropped, and keys for events go last: the
+    history is not refused as unsigned, and what follows it must be signed again.
+    """
+    keys: list[Key] = []
+    count, latest = 0, BEFORE_ALL
+    with ExitStack() as files:
+        spools = [files.enter_context(TemporaryFile()) for _ in range(archive.partitions)]
+        for partition, spool in enumerate(spools):
+            for record, entry in _accepted(archive, snapshot, partition):
+                event = entry[3]
+                if isinstance(event, Key) and event.use == "events":
+                    keys += [event] if partition == 0 else []
+                else:
+                    spool.write(_spooled(record, entry))
+                latest = max(latest, entry[2])
+            spool.seek(0)
+        for line in _in_order([map(_unspooled, spool) for spool in spools]):
+            count += 1
+            output.write(line.event)
+    output.writelines(_as_json(key, latest + 1) for key in keys)
+    return count + len(keys)
+
+
+def _accepted(
+    archive: Archive, snapshot: Path | None, partition: int
+) -> Iterator[tuple[LedgerRecord, Entry]]:
+    """Folding is the only way to know a repeat, or a forgery, from the real thing."""
+    stored, start = starting_point(snapshot, partition)
+    fold = stored.load(partition, archive.partitions, assess=False)
+    for records in archive.ledger(partition, start, None):
+        for record in records:
+            fresh = fold.not_yet_passed(record)
+            rejected = fold.apply([record]).rejected
+            refused = {(each.position.offset, each.position.index) for each in rejected}
+            for entry in fresh:
+                if entry[:2] not in refused and type(entry[3]) is not Backfill:
+                    yield record, entry
+        stored.store_if_large(fold)
+
+
+def _spooled(record: LedgerRecord, entry: Entry) -> bytes:
+    offset, index, time, event = entry
+    position = f"{record.topic}/{record.partition}/{record.topic_id}/{offset}/{index}"
+    broadcast = position.encode() if getattr(event, "peer_id", None) is None else b""
+    return b"%d\t%b\t%b" % (time, broadcast, _as_json(event, time))
+
+
+def _unspooled(line: bytes) -> _Line:
+    time, broadcast, event = line.split(b"\t", 2)
+    return _Line(int(time), broadcast, event)
+
+
+def _as_json(event: Event, time: int) -> bytes:
+    plain = structs.replace(event, at=to_datetime(time), signature=None)
+    if event.signature is not None:
+        # The signature is what made a replayed event count once, so an id takes its place.
+        name = f"signed-{sha256(event.signature.value.encode()).hexdigest()[:32]}"
+        if isinstance(plain, Observation):
+            plain.observation_id = plain.observation_id or name
+        elif isinstance(plain, PeerEvent):
+            plain.event_id = plain.event_id or name
+    return json.encode(plain) + b"\n"
+
+
+def _in_order(partitions: list[Iterator[_Line]]) -> Iterator[_Line]:
+    """Partition 0's broadcasts, each after what came before it in any partition.
+
+    Only partition 0 says which broadcasts the fold refused, so the others' copies only mark places.
+    """
+    first, others = partitions[0], [_Follower(lines) for lines in partitions[1:]]
+    while True:
+        stop: list[_Line] = []
+        own = _until_broadcast(first, stop)
+        yield from merge(own, *(each.run() for each in others), key=lambda line: line.time)
+        if not stop:
+            break
+        yield stop[0]
+        for each in others:
+            each.let_pass(stop[0].broadcast)
+    yield from merge(*(each.rest() for each in others), key=lambda line: line.time)
+
+
+def _until_broadcast(lines: Iterator[_Line], stop: list[_Line]) -> Iterator[_Line]:
+    for line in lines:
+        if line.broadcast:
+            stop.append(line)
+            return
+        yield line
+
+
+class _Follower:
+    """A partition that waits at each broadcast until partition 0 has written it."""
+
+    def __init__(self, lines: Iterator[_Line]) -> None:
+        self._lines = lines
+        self._waiting: list[_Line] = []
+        # By input partition: the offset and index of the last broadcast written.
+        self._written: dict[bytes, tuple[int, int]] = {}
+
+    def let_pass(self, broadcast: bytes) -> None:
+        source, place = _split(broadcast)
+        self._written[source] = place
+
+    def run(self) -> Iterator[_Line]:
+        while True:
+            if self._waiting:
+                source, place = _split(self._waiting[0].broadcast)
+                if place > self._written.get(source, (-1, 0)):
+                    return
+                self._waiting.clear()
+            yield from _until_broadcast(self._lines, self._waiting)
+            if not self._waiting:
+                return
+
+    def rest(self) -> Iterator[_Line]:
+        return (line for line in self._lines if not line.broadcast)
+
+
+def _split(broadcast: bytes) -> tuple[bytes, tuple[int, int]]:
+    source, offset, index = broadcast.rsplit(b"/", 2)
+    return source, (int(offset), int(index))
