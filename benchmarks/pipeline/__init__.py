@@ -1,0 +1,1 @@
+"""The whole pipeline on real Kafka and Redis, beside its rivals."""

@@ -1,0 +1,1 @@
+"""Each part takes the run, and returns the rows of its table."""

@@ -1,0 +1,32 @@
+"""One run's sizes, and the measurements that several of its parts share."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
+
+from benchmarks.pipeline.cost import Cost, Script, cost_of_bluffwatch
+from benchmarks.pipeline.load import OPEN_CLAIMS, Load
+from benchmarks.pipeline.rig import tell
+
+FULL_EVENTS = 360_000
+
+
+class Run(ExitStack):
+    def __init__(self, events: int, rivals: Sequence[str]) -> None:
+        super().__init__()
+        self.events = events
+        self.rivals = rivals
+        self.open_claims = self.scaled(OPEN_CLAIMS)
+
+    def scaled(self, full_size: int) -> int:
+        """A small run shrinks every part alike. A larger one leaves the targets' sizes alone."""
+        return max(1, min(full_size, full_size * self.events // FULL_EVENTS))
+
+    @cached_property
+    def script(self) -> Script:
+        return Script(Load(open_claims=self.open_claims), self.events)
+
+    @cached_property
+    def cost(self) -> Cost:
+        tell("measuring bluffwatch")
+        return cost_of_bluffwatch(self.script)
