@@ -108,10 +108,11 @@ def clearing(rng: Generator, peers: int) -> None:
 
 def in_traps(rng: Generator, peers: int) -> None:
     def accused(trap: traps.Trap, marked: bool) -> str:
-        return share(traps.first_accusation(trap(rng, TRAP_CLAIMS, marked)) for _ in range(peers))
+        count = peers if marked else peers // 4 + 1
+        return share(traps.first_accusation(trap(rng, TRAP_CLAIMS, marked)) for _ in range(count))
 
     table(
-        f"Honest peers ever accused in {TRAP_CLAIMS:,} claims, {peers:,} each",
+        f"Ever accused in {TRAP_CLAIMS:,} claims: {peers:,} peers marked, {peers // 4 + 1} not",
         ("Trap", "Unmarked", "Marked"),
         ((name, accused(trap, False), accused(trap, True)) for name, trap in traps.TRAPS.items()),
     )

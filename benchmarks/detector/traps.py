@@ -109,5 +109,5 @@ def first_accusation(events: Iterator[Timed]) -> Verdict | None:
 
 
 def questions_to_catch_padding(rng: Generator) -> float:
-    verdict = first_accusation(padded_bluffs(rng, 3000, True))
+    verdict = first_accusation(padded_bluffs(rng, 1500, True))
     return verdict.evidence["tested"] if verdict else np.inf

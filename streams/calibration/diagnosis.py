@@ -64,6 +64,10 @@ def _diagnose(
     low, high = gap_interval(charge, in_bin=kind == "confidence")
     gap = seen.confidence - seen.accuracy
     claims = f"{seen.count:,} tested claim{'s' * (seen.count != 1)}"
+    least, most = bin_range(min(bins))[0], bin_range(max(bins))[1]
+    scope = f"{_where(kind, domain)} at {least * 100:g}% to {most * 100:g}%"
+    if charge.since > 1 and kind != "confidence":
+        scope += f", from outcome {charge.since:,} on"
     if mirrored:
         record = f"it was {seen.confidence:.0%} sure on average and {seen.accuracy:.0%} right"
     else:
@@ -74,8 +78,8 @@ def _diagnose(
         slice=kind,
         domain=domain,
         direction="too_high" if gap > 0 else "too_low",
-        confidence_low=bin_range(min(bins))[0],
-        confidence_high=bin_range(max(bins))[1],
+        confidence_low=least,
+        confidence_high=most,
         mirrored=mirrored,
         since=charge.since,
         count=seen.count,
@@ -86,7 +90,7 @@ def _diagnose(
         gap_high=high,
         log10_evidence=log10(charge.wealth),
         clearing=progress,
-        sentence=f"In {claims}{_where(kind, domain)}, {record}.",
+        sentence=f"In {claims}{scope}, {record}.",
     )
 
 
@@ -97,5 +101,5 @@ def _where(kind: SliceKind, domain: str | None) -> str:
         "all": "",
         "critical": " marked critical",
         "other_domains": " in its domains beyond the limit",
-        "confidence": " at one level of confidence",
+        "confidence": "",
     }[kind]
