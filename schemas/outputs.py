@@ -108,12 +108,16 @@ class Position(Struct, frozen=True, gc=False):
 
 
 class Rejection(Struct, kw_only=True):
-    """An event that was not accepted, and why. `payload` is its start, as text."""
+    """An event that was not accepted, and why. `payload` is its start, as text.
+
+    `sender_id` is the peer, resolver or observer that sent it, where that is known.
+    """
 
     cause: Cause
     message: str
     position: Position
     at: datetime
     peer_id: str | None = None
+    sender_id: str | None = None
     payload: str = ""
     truncated: bool = False

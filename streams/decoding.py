@@ -4,6 +4,7 @@ import json as lenient_json
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -48,15 +49,15 @@ def decode_or_refuse(data: bytes) -> Event | BadEvent:
         return BadEvent(refusal, data)
 
 
-def split_events(data: bytes) -> list[bytes]:
-    """The elements of an array as they were written, or else the one event."""
+def split_events(data: bytes, limit: int | None = None) -> list[bytes]:
+    """The elements of an array as they were written, up to `limit`, or else the one event."""
     data = data.removeprefix(_BOM)
     if not data.lstrip().startswith(b"["):
         return [data]
     try:
-        return [bytes(element) for element in _split(data)]
+        return [bytes(element) for element in _split(data)[:limit]]
     except _UNREADABLE:
-        return list(_salvage(data))
+        return list(islice(_salvage(data), limit))
 
 
 def _salvage(data: bytes) -> Iterator[bytes]:

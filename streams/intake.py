@@ -62,6 +62,16 @@ class Intake:
         batch.take(records)
         return batch.routed
 
+    def route_events(self, source: str, events: Iterable[tuple[int, int, Event]]) -> Routed:
+        """Route (offset, time, event) in their order, from a source that mixes every topic.
+
+        The caller has decoded each event, and answers for its sender's right to send it.
+        """
+        record = LedgerRecord(format=LEDGER_FORMAT, partitions=self.partitions, topic=source)
+        batch = _Batch(record, self.keep_statements)
+        batch.take_decoded(events)
+        return batch.routed
+
 
 def tick_record(ticks: Sequence[Tick], inputs: int, partitions: int) -> bytes:
     """The record, for every ledger partition, that says how far some inputs have been read."""
@@ -93,6 +103,14 @@ class _Batch:
                     self._take_events([event], offset, time)
             else:
                 self._take_events(decode_events(value), offset, time)
+        self._flush(self.source)
+
+    def take_decoded(self, events: Iterable[tuple[int, int, Event]]) -> None:
+        for offset, time, event in events:
+            if type(event) is Backfill:
+                self._take_backfill(event, offset, time)
+            else:
+                self._add((offset, 0, time, event))
         self._flush(self.source)
 
     def _take_events(self, events: Sequence[Event | BadEvent], offset: int, time: int) -> None:
@@ -144,8 +162,7 @@ class _Batch:
 
     def _refuse(self, refusal: Refusal, entry: Entry) -> None:
         offset, index, time, event = entry
-        peer_id = getattr(event, "peer_id", None)
-        self._reject(refusal, offset, index, time, json.encode(event), peer_id)
+        self._reject(refusal, offset, index, time, json.encode(event), event)
 
     def _reject(
         self,
@@ -154,12 +171,12 @@ class _Batch:
         index: int,
         time: int,
         payload: bytes,
-        peer_id: str | None = None,
+        event: Event | None = None,
     ) -> None:
         if not self.keep_statements:
             payload = without_statements(payload)
         position = Position(self.source.topic, self.source.partition, offset, index)
-        self.routed.rejected.append(rejection(refusal, position, time, payload, peer_id))
+        self.routed.rejected.append(rejection(refusal, position, time, payload, event))
 
     def _flush(self, source: LedgerRecord) -> None:
         for partition, entries in self.pending.items():

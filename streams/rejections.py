@@ -2,9 +2,11 @@
 
 import re
 
+from bluffwatch.schemas.events import Event
 from bluffwatch.schemas.limits import MAX_REJECTED_PAYLOAD_BYTES
 from bluffwatch.schemas.outputs import Position, Rejection
 from bluffwatch.streams.errors import Refusal
+from bluffwatch.streams.keys import speaker_of
 from bluffwatch.streams.times import to_datetime
 
 _TEXT = rb'\s*:\s*"(?:[^"\\]++|\\.?)*+"?'
@@ -17,8 +19,9 @@ def without_statements(payload: bytes) -> bytes:
 
 
 def rejection(
-    refusal: Refusal, position: Position, time: int, payload: bytes, peer_id: str | None = None
+    refusal: Refusal, position: Position, time: int, payload: bytes, event: Event | None = None
 ) -> Rejection:
+    """`event` is the payload, where that could be decoded."""
     # A private key that was sent by mistake must not be published again.
     if b'"jwk"' in payload:
         payload = _PRIVATE_KEY.sub(rb'\1:"[removed]"', payload)
@@ -27,7 +30,8 @@ def rejection(
         message=refusal.message,
         position=position,
         at=to_datetime(time),
-        peer_id=peer_id,
+        peer_id=getattr(event, "peer_id", None),
+        sender_id=None if event is None else speaker_of(event),
         payload=payload[:MAX_REJECTED_PAYLOAD_BYTES].decode(errors="replace"),
         truncated=len(payload) > MAX_REJECTED_PAYLOAD_BYTES,
     )

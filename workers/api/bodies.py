@@ -86,7 +86,7 @@ def split_body(body: bytes, headers: Headers) -> list[bytes]:
         body = cloudevents.with_headers(body, attributes) or b""
     elements: list[bytes] = []
     for line in _lines(body) if _has_lines(body, headers) else [body]:
-        elements += split_events(line)
+        elements += split_events(line, MAX_BODY_EVENTS + 1)
         if len(elements) > MAX_BODY_EVENTS:
             raise Refused("too_large", f"a body may hold {MAX_BODY_EVENTS:,} events: split it")
     return elements

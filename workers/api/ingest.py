@@ -10,6 +10,7 @@ from bluffwatch.schemas.http import EventsReceipt
 from bluffwatch.workers.api.allowance import Allowance
 from bluffwatch.workers.api.bodies import media_type, read_body, split_body
 from bluffwatch.workers.api.errors import JSON, Refused
+from bluffwatch.workers.api.parameters import TracesQuery, parameters
 from bluffwatch.workers.api.roles import Caller
 from bluffwatch.workers.api.runtime import Runtime
 from bluffwatch.workers.api.submission import Submission, screen
@@ -48,13 +49,11 @@ class Ingest:
             return Response(json.encode(await self._append(submission)), 202, media_type=JSON)
 
     async def traces(self, request: Request, caller: Caller) -> Response:
-        kind = media_type(request.headers)
+        kind, peer = media_type(request.headers), parameters(request, TracesQuery).peer_id
         if kind not in (otlp.PROTOBUF, otlp.JSON):
             raise Refused("unsupported_media_type", f"OTLP is {otlp.PROTOBUF} or {otlp.JSON}")
         with self._pending.holding(caller, _REQUEST_BYTES) as take:
             body = await read_body(request, take)
-            # Spans name their agent in many ways, and an agent's token settles who it is.
-            peer = caller.subject_id if caller.role == "agent" else None
             try:
                 traces = await asyncio.to_thread(otlp.read_otlp, body, kind, peer=peer)
             except Failure as failure:

@@ -23,6 +23,7 @@ from bluffwatch.workers.api.parameters import (
     JournalQuery,
     PeerQuery,
     Query,
+    TracesQuery,
 )
 
 _ANY_ROLE: tuple[Role, ...] = get_args(Role)
@@ -61,6 +62,7 @@ OPERATIONS = (
         "/v1/traces",
         "Send OTLP traces, whose tool spans become observations.",
         ("agent", "observer", "operator"),
+        query=TracesQuery,
     ),
     Operation(
         "assess",

@@ -24,6 +24,10 @@ class PeerQuery(Query, kw_only=True):
     peer_id: PeerId
 
 
+class TracesQuery(Query, kw_only=True):
+    peer_id: Annotated[PeerId, Meta(description="Who made every call in the spans.")] | None = None
+
+
 class JournalQuery(Query, kw_only=True):
     peer_id: PeerId | None = None
     offset: Offset = 0

@@ -37,6 +37,8 @@ class Caller:
         """
         if traced and self.role == "observer" and _is_inferred(event):
             return False
+        if traced and type(event) is Observation:
+            event.observer_id = None
         if type(event) not in _MAY_SEND.get(self.role, ()):
             message = f"a token of the role {self.role} cannot send `{type_of(event)}` events"
             raise Refusal("unauthorised", message)

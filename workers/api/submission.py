@@ -12,7 +12,6 @@ from bluffwatch.schemas.http import IN_BACKFILL, IN_BODY, EventsReceipt
 from bluffwatch.schemas.outputs import Position, Rejection
 from bluffwatch.streams.decoding import decode_event
 from bluffwatch.streams.errors import Refusal
-from bluffwatch.streams.keys import speaker_of
 from bluffwatch.streams.rejections import rejection
 from bluffwatch.workers.api.roles import OPERATOR, Caller
 from bluffwatch.workers.connection import Outgoing
@@ -58,8 +57,8 @@ def screen(elements: Iterable[bytes], caller: Caller, *, traced: bool = False) -
         except Refusal as refusal:
             now = time.time_ns() // 1_000_000
             position = Position(IN_BODY, 0, 0, index)
-            refused = rejection(refusal, position, now, data, getattr(event, "peer_id", None))
-            # refused.sender_id = caller.subject_id or (speaker_of(event) if event else None)
+            refused = rejection(refusal, position, now, data, event)
+            refused.sender_id = caller.subject_id or refused.sender_id
             submission.refused.append(refused)
         else:
             submission.events.append(Admitted(index, event, data))

@@ -16,8 +16,8 @@ from bluffwatch.schemas.outputs import OutputTopic, Rejection
 from bluffwatch.streams.fold import Fold
 from bluffwatch.streams.intake import Intake, tick_record
 from bluffwatch.streams.ledger import Tick
+from bluffwatch.streams.rejections import without_statements
 from bluffwatch.streams.times import NEVER
-from bluffwatch.workers.api.interim import route_events
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.submission import Submission, in_body
 from bluffwatch.workers.embedded.clock import Clock
@@ -78,7 +78,7 @@ class Engine:
                 self._serve(group)
             if not self._resting():
                 self._attempt(self._tick_if_due)
-            self._observer.ready(self._failure and str(self._failure))
+            self._observer.ready(None if self._failure is None else str(self._failure))
             self._observer.lag("ledger", 0, self._queue.qsize())
             if self._failure is None:
                 self._observer.progressed()
@@ -127,11 +127,14 @@ class Engine:
         self.store.load()
         first, now = self.store.inputs, self._clock.now()
         places = [(n, each) for n, w in enumerate(group) for each in w.submission.events]
-        routed = route_events(
-            self._intake,
+        routed = self._intake.route_events(
+            SOURCE,
             [(offset, now, each.event) for offset, (_, each) in enumerate(places, first)],
         )
         refused = [each for waiting in group for each in waiting.submission.refused]
+        if not self._intake.keep_statements:
+            for each in refused:
+                each.payload = without_statements(each.payload.encode()).decode()
         refused += routed.rejected
         outputs = self.store.commit(routed.ledger.get(0, []), refused, first + len(places), now)
 

@@ -11,7 +11,6 @@ from msgspec import json
 from bluffwatch.schemas.outputs import OUTPUT_TOPICS, OutputTopic, Rejection
 from bluffwatch.streams.fold import Changes, Fold, Outputs
 from bluffwatch.streams.ledger import decode_record
-from bluffwatch.workers.api.interim import sender_of
 from bluffwatch.workers.embedded.database import open_for_writing, sqlite_errors
 from bluffwatch.workers.embedded.snapshot import Snapshot
 from bluffwatch.workers.telemetry import Observer
@@ -76,7 +75,7 @@ class Store:
         published: dict[OutputTopic, Sequence[tuple[str | None, bytes]]] = {
             "assessments": outputs.assessments,
             "verdicts": outputs.verdicts,
-            "rejected": [(sender_of(each), json.encode(each)) for each in rejected],
+            "rejected": [(each.sender_id, json.encode(each)) for each in rejected],
         }
         for topic, items in published.items():
             if not items:

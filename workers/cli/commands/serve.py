@@ -1,5 +1,7 @@
+import gc
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,13 @@ _DEFAULTS = ServerOptions()
 _FILE = click.Path(dir_okay=False, path_type=Path)
 # A request takes the interpreter's lock from the fold several times, and waits this long for each.
 _SWITCH_SECONDS = 0.0005
+# A batch makes many objects that reference counting frees, and collecting sooner finds nothing.
+_YOUNG_OBJECTS = 100_000
 
 
-def _number(flag: str, default: int, about: str, low: int, high: int = 2**40) -> Any:
+def _number(
+    flag: str, default: int, about: str, low: int, high: int = 2**40
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     kind = click.IntRange(low, high)
     return click.option(
         flag, type=kind, default=default, metavar="N", show_default=True, help=about
@@ -56,6 +62,7 @@ def command(settings: Settings, drop_statements: bool, **options: Any) -> None:
 
     configure_logs(settings)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_YOUNG_OBJECTS)
     asyncio.run(_serve(settings, ServerOptions(keep_statements=not drop_statements, **options)))
 
 
