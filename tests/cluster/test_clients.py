@@ -50,6 +50,7 @@ async def test_the_private_attributes_that_we_use_are_still_there(cluster):
         while not (assignment := await joined.next_assignment()):
             pass
         await joined._call(joined._check_group())
+        assert joined._thread._consumer._subscription._fetch_count == 0
 
     assert len(assignment.parts) == 9
 

@@ -1,9 +1,13 @@
 """Senders may use any client, and what is wrong with one record touches no other."""
 
+import asyncio
 import json
 import subprocess
 from datetime import UTC, datetime, timedelta
 
+import pytest
+from aiokafka import AIOKafkaProducer
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from confluent_kafka import Producer
 
 from tests.services.fixtures import or_skip
@@ -64,6 +68,33 @@ def test_an_aborted_transaction_counts_for_nothing(cluster):
     drain(cluster)
 
     assert stored_peers(cluster).keys() == {"kept"}
+
+
+@pytest.mark.parametrize("codec", [None, "gzip"])
+def test_a_header_name_that_is_not_utf_8_stops_nothing(cluster, codec):
+    class Latin1(str):
+        def encode(self, *_):
+            return super().encode("latin-1")
+
+    async def send():
+        async with AIOKafkaProducer(bootstrap_servers=cluster.settings.kafka) as producer:
+            for name in ("before", Latin1("café"), "after"):
+                batch = producer.create_batch()
+                batch._builder = _DefaultRecordBatchBuilderPy(2, bool(codec), 0, -1, -1, 0, 1 << 20)
+                for number in range(3):
+                    value = json.dumps(claim("ann", f"{name}{number}", 0.5)).encode()
+                    headers = [(name, b"")] if number == 1 else []
+                    batch.append(timestamp=None, key=None, value=value, headers=headers)
+                topic = cluster.settings.topic("claims")
+                await (await producer.send_batch(batch, topic, partition=0))
+
+    cluster.create_topics()
+    asyncio.run(send())
+
+    drain(cluster)
+
+    assert stored_peers(cluster)["ann"].claims == len(cluster.records("assessments")) == 9
+    assert cluster.read("rejected") == []
 
 
 def test_bad_records_are_rejected_with_cause_and_position_and_neighbours_kept(cluster):

@@ -1,8 +1,12 @@
 """A running worker and a Redis that forgets."""
 
+from threading import Event
+
 import pytest
 import redis
 
+from bluffwatch.workers.cluster import feed
+from bluffwatch.workers.cluster.admin import group_of
 from bluffwatch.workers.cluster.layout import keys_of
 from bluffwatch.workers.errors import Unavailable
 from bluffwatch.workers.telemetry import Observer
@@ -88,6 +92,28 @@ def test_a_worker_waits_for_a_redis_that_is_away(cluster, tmp_path):
             store.start()
 
             assert {peer.claims for peer in wait_for_resolved(ours, 80).values()} == {20}
+
+
+def test_a_stalled_worker_gives_up_its_partitions_and_comes_back(cluster, monkeypatch):
+    monkeypatch.setitem(feed._CONSUMER, "max_poll_interval_ms", 3000)
+    cluster.create_topics()
+    stalled, woken = Event(), Event()
+
+    class Staller(Observer):
+        def progressed(self):
+            stalled.set()
+            woken.wait(240)
+
+    with working(cluster, Staller()):
+        try:
+            assert stalled.wait(120)
+            play(cluster, 0, 5)
+            admin, group = cluster.admin(), group_of(cluster.settings)
+            wait_until(lambda: not admin.describe_consumer_groups([group])[group].result().members)
+        finally:
+            woken.set()
+
+        assert len(wait_for_resolved(cluster, 20)) == 4
 
 
 def test_the_store_works_on_a_redis_cluster(cluster, tmp_path):

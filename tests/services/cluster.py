@@ -76,6 +76,8 @@ class Cluster:
         """One record, with no key, for each value: bytes as they are, anything else as JSON."""
         failures = []
         producer = Producer(self.client_config | {"enable.idempotence": True} | (config or {}))
+        # Otherwise librdkafka looks for the topic only after a second.
+        producer.list_topics(self.settings.topic(topic), _PATIENCE)
         for value in values:
             data = value if isinstance(value, bytes | None) else json.dumps(value).encode()
             producer.produce(

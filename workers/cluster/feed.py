@@ -1,4 +1,4 @@
-"""Faust's consumer, made to hand over whole batches. Its private names are used here alone.
+"""Faust's consumer, made to hand over whole batches. No other module uses its private names.
 
 An agent costs tens of times more per record, and loses the event that it raises on. So the app has
 no agent or table: it runs the consumer, whose own thread keeps the group membership alive while the
@@ -21,6 +21,7 @@ from bluffwatch.schemas.events import INPUT_TOPICS
 from bluffwatch.transport.kafka import REQUEST_SECONDS, client_options
 from bluffwatch.workers.cluster.admin import Part, group_of
 from bluffwatch.workers.cluster.kafka_client import kafka_errors
+from bluffwatch.workers.cluster.odd_headers import forgive_odd_headers
 from bluffwatch.workers.cluster.topics import CONTROL, LEDGER
 from bluffwatch.workers.settings import Settings
 
@@ -190,7 +191,11 @@ class Feed:
         return self._assignment
 
     async def _check_group(self) -> None:
-        self._thread._consumer._coordinator.check_errors()
+        consumer = self._thread._consumer
+        consumer._coordinator.check_errors()
+        # After a stall, aiokafka rejoins the group only once it sees a fetch.
+        with consumer._subscription.fetch_context():
+            pass
 
     async def read_from(self, offsets: Mapping[Part, int], paused: Iterable[Part] = ()) -> None:
         """Set the place in these partitions, and read them, except those that are `paused`."""
@@ -224,6 +229,9 @@ class Feed:
         except errors.OffsetOutOfRangeError as error:
             where = ", ".join(f"{each.topic}/{each.partition}" for each in error.args[0])
             raise OutOfRange(f"{where} no longer holds the offset that was next") from None
+        finally:
+            # A cancelled fetch would count as running for ever, and hide any later stall.
+            consumer._subscription._fetch_count = 0
         positions = {self._part(p): await consumer.position(p) for p in consumer.assignment()}
         return Batch(records, positions)
 
@@ -257,6 +265,7 @@ async def _on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]
 
 @asynccontextmanager
 async def open_feed(settings: Settings) -> AsyncIterator[Feed]:
+    forgive_odd_headers()
     feed = Feed(settings)
     try:
         await feed.join()

@@ -63,7 +63,8 @@ class Inputs:
         return [Tick(*part, time) for part, time in self._watermarks.items()]
 
     def _advance(self, part: Part, time: int) -> None:
-        self._watermarks[part] = max(time, self._watermarks.get(part, time))
+        # More records may yet bear the same millisecond.
+        self._watermarks[part] = max(time - 1, self._watermarks.get(part, 0))
 
 
 async def input_positions(
