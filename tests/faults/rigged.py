@@ -124,13 +124,8 @@ def _remove_fencing():
 def _remove_deduplication():
     from bluffwatch.streams.fold import Fold
 
-    not_yet_passed = Fold._not_yet_passed
-
-    def everything(self, record):
-        not_yet_passed(self, record)
-        return record.entries
-
-    Fold._not_yet_passed = everything
+    assert hasattr(Fold, "not_yet_passed"), "the fold's check of positions has moved"
+    Fold.not_yet_passed = lambda _, record: record.entries
 
 
 PROTECTIONS = {"fencing": _remove_fencing, "deduplication": _remove_deduplication}
