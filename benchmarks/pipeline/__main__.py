@@ -5,6 +5,7 @@ prints each figure beside its target. Nothing else should use that Redis or this
 A missed target is reported, while a wrong count fails the run.
 """
 
+import gc
 import json
 import os
 import platform
@@ -16,14 +17,23 @@ import click
 
 from benchmarks.pipeline.contenders import RIVALS
 from benchmarks.pipeline.counts import Miscount
+from benchmarks.pipeline.parts.latency import latency
+from benchmarks.pipeline.parts.memory import memory
 from benchmarks.pipeline.parts.profile import profile
+from benchmarks.pipeline.parts.retention import retention
+from benchmarks.pipeline.parts.scaling import scaling
+from benchmarks.pipeline.parts.sizing import sizing
+from benchmarks.pipeline.parts.split import split
+from benchmarks.pipeline.parts.takeover import takeover
 from benchmarks.pipeline.parts.throughput import throughput
 from benchmarks.pipeline.report import table
 from benchmarks.pipeline.rig import tell
 from benchmarks.pipeline.run import FULL_EVENTS, Run
 from tests.services.cache import Missing
 
-PARTS = {part.__name__: part for part in (throughput, profile)}
+# In the order in which they run. The last two share a deployment, which would disturb the others.
+_PARTS = (throughput, latency, scaling, split, retention, sizing, profile, memory, takeover)
+PARTS = {part.__name__: part for part in _PARTS}
 
 
 @click.command(help=__doc__)
@@ -48,6 +58,8 @@ def main(
 ) -> None:
     if not (os.environ.get("BLUFFWATCH_KAFKA") and os.environ.get("BLUFFWATCH_REDIS")):
         raise click.UsageError("set BLUFFWATCH_KAFKA and BLUFFWATCH_REDIS, as ./run services does")
+    # Millions of records are held, and a collection over them would be timed as latency.
+    gc.disable()
     setting = f"{events:,} events, {os.cpu_count()} cores, Python {platform.python_version()}"
     if events < FULL_EVENTS:
         setting += ". This run is smaller than the targets ask, so it settles none of them"
@@ -55,7 +67,7 @@ def main(
     results: dict[str, object] = {}
     failed = []
     with Run(events, [name for name in RIVALS if name in rivals or not rivals]) as run:
-        for name in parts or PARTS:
+        for name in (name for name in PARTS if name in parts or not parts):
             began = time.monotonic()
             try:
                 rows = PARTS[name](run)

@@ -5,10 +5,12 @@ from contextlib import ExitStack
 from functools import cached_property
 
 from benchmarks.pipeline.cost import Cost, Script, cost_of_bluffwatch
+from benchmarks.pipeline.crowd import PARTITIONS, Crowd
 from benchmarks.pipeline.load import OPEN_CLAIMS, Load
-from benchmarks.pipeline.rig import tell
+from benchmarks.pipeline.rig import Rig, tell
 
 FULL_EVENTS = 360_000
+_CROWD = 2_000_000
 
 
 class Run(ExitStack):
@@ -30,3 +32,8 @@ class Run(ExitStack):
     def cost(self) -> Cost:
         tell("measuring bluffwatch")
         return cost_of_bluffwatch(self.script)
+
+    @cached_property
+    def crowd(self) -> Crowd:
+        tell(f"opening {self.scaled(_CROWD):,} claims")
+        return Crowd(self.enter_context(Rig(PARTITIONS)), self.scaled(_CROWD))

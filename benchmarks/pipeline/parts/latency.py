@@ -1,0 +1,158 @@
+"""From an event's sending to a consumer's receiving what it caused, at half of full load.
+
+Full load is one core's worth of events at the measured cost. Events go out every 10 ms, and are
+timed from when they were due, so a producer that falls behind hides nothing. The ordinary load
+causes few verdicts, so new peers join it that are wrong at 99% until they are accused.
+"""
+
+import asyncio
+import time
+from datetime import datetime
+from math import ceil
+from typing import Any
+
+import orjson
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from benchmarks.pipeline.contenders import check_workers, start_worker
+from benchmarks.pipeline.counts import Miscount
+from benchmarks.pipeline.load import Load
+from benchmarks.pipeline.report import Row, at_most, figure
+from benchmarks.pipeline.rig import Flush, Rig, partition_for
+from benchmarks.pipeline.run import Run
+
+_TICK_SECONDS = 0.01
+_TICKS = 2000
+_UNTIMED_TICKS = 100
+_TICKS_PER_BLUFFER = 3
+_BLUNDERS = 5
+_DRAIN_SECONDS = 300
+
+
+def percentile(values: list[float], share: float) -> float:
+    """By nearest rank, so it is always a value that was seen."""
+    return sorted(values)[ceil(share * len(values)) - 1]
+
+
+def latency(run: Run) -> list[Row]:
+    rate = 1e6 / run.cost.total / 2
+    load = Load(open_claims=run.open_claims)
+    with Rig() as rig:
+        rig.write([*load.opening(), *load.events(len(run.script.warm_up))])
+        start_worker(rig)
+        rig.wait_until_done()
+        assessed = load.counts.claims
+        flushes = _plan(rig, load, rate, _UNTIMED_TICKS + run.scaled(_TICKS))
+        trial = _Trial(rig, flushes)
+        rig.run(trial.play(load.counts.claims - assessed))
+        rig.wait_until_done()
+        check_workers(rig, load.counts)
+    events = sum(len(records) for flush in flushes for records in flush.values())
+    rows = [
+        figure("Offered load", events / (len(flushes) * _TICK_SECONDS), "{:,.0f} events/s"),
+        figure("Worker and Redis, per event at this load", 1e6 * trial.cpu / events, "{:.1f} µs"),
+        figure("Sending to the broker's receipt, p99", percentile(trial.sends, 0.99), "{:.0f} ms"),
+    ]
+    for name, delays in (("verdict", trial.verdicts()), ("assessment", trial.assessments())):
+        if not delays:
+            raise Miscount(f"no {name} arrived")
+        rows += [
+            figure(
+                f"Event to {name}, p50 of {len(delays):,}", percentile(delays, 0.5), "{:.0f} ms"
+            ),
+            at_most(f"Event to {name}, p99", percentile(delays, 0.99), 100, "{:.0f} ms"),
+        ]
+    return rows
+
+
+def _plan(rig: Rig, load: Load, rate: float, ticks: int) -> list[Flush]:
+    flushes, planned = [], 0
+    for tick in range(ticks):
+        records = []
+        if tick % _TICKS_PER_BLUFFER == 0:
+            records = [each for _ in range(_BLUNDERS) for each in load.blunder(f"new-{tick}")]
+        records += load.events(round((tick + 1) * _TICK_SECONDS * rate) - planned - len(records))
+        planned += len(records)
+        flushes.append(rig.flush_of(records))
+    return flushes
+
+
+class _Trial:
+    """Batches are packed before it and outputs decoded after it, to leave the worker its core."""
+
+    def __init__(self, rig: Rig, flushes: list[Flush]) -> None:
+        self._rig = rig
+        self._flushes = flushes
+        self._began = 0.0
+        # The first tick that was appended to an input partition in each millisecond.
+        self._ticks: dict[tuple[int, int], int] = {}
+        self._received: dict[str, list[tuple[float, Any]]] = {"assessments": [], "verdicts": []}
+        self.sends: list[float] = []
+        self.cpu = 0.0
+
+    async def play(self, claims: int) -> None:
+        rig = self._rig
+        packed = [rig.pack(flush) for flush in self._flushes]
+        async with AIOKafkaConsumer(bootstrap_servers=rig.settings.kafka) as consumer:
+            ends = {TopicPartition(*at): end for at, end in rig.ends([*self._received]).items()}
+            consumer.assign(list(ends))
+            for part, end in ends.items():
+                consumer.seek(part, end)
+            before = sum(rig.cpu_seconds()) + rig.redis_cpu_seconds()
+            async with asyncio.timeout(_DRAIN_SECONDS), asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._receive(consumer, claims))
+                self._began = time.monotonic()
+                for tick, batches in enumerate(packed):
+                    await asyncio.sleep(-self._since(tick, time.monotonic()) / 1000)
+                    tasks.create_task(self._send(tick, batches))
+            self.cpu = sum(rig.cpu_seconds()) + rig.redis_cpu_seconds() - before
+
+    async def _send(self, tick: int, batches: list[Any]) -> None:
+        for receipt in await self._rig.send(batches):
+            place = (receipt.partition, receipt.timestamp)
+            self._ticks[place] = min(tick, self._ticks.get(place, tick))
+        if tick >= _UNTIMED_TICKS:
+            self.sends.append(self._since(tick, time.monotonic()))
+
+    async def _receive(self, consumer: Any, claims: int) -> None:
+        """Until every claim is assessed, and then until a quiet second."""
+        while (fetched := await consumer.getmany(timeout_ms=1000)) or claims > 0:
+            now = time.monotonic()
+            for part, records in fetched.items():
+                topic = part.topic.rpartition(".")[2]
+                self._received[topic].append((now, records))
+                claims -= len(records) if topic == "assessments" else 0
+
+    def _since(self, tick: int, now: float) -> float:
+        return 1000 * (now - self._began - tick * _TICK_SECONDS)
+
+    def _outputs(self, topic: str) -> list[tuple[float, dict[str, Any]]]:
+        batches = self._received[topic]
+        return [(now, orjson.loads(each.value)) for now, records in batches for each in records]
+
+    def assessments(self) -> list[float]:
+        ticks = {
+            orjson.loads(value)["claim_id"]: tick
+            for tick, flush in enumerate(self._flushes)
+            for (topic, _), records in flush.items()
+            if topic == "claims"
+            for _, value in records
+        }
+        timed = ((ticks[each["claim_id"]], now) for now, each in self._outputs("assessments"))
+        return [self._since(tick, now) for tick, now in timed if tick >= _UNTIMED_TICKS]
+
+    def verdicts(self) -> list[float]:
+        """A verdict's `at` is the append time of the event that caused it.
+
+        Verdicts on capabilities are left out: they wait out the policy's grace on purpose.
+        """
+        delays = []
+        for now, verdict in self._outputs("verdicts"):
+            if verdict["kind"] in ("calibration_divergence", "projection"):
+                partition = partition_for(verdict["peer_id"].encode(), self._rig.partitions)
+                appended = round(1000 * datetime.fromisoformat(verdict["at"]).timestamp())
+                if (tick := self._ticks.get((partition, appended))) is None:
+                    raise Miscount(f"no event was sent that could have caused {verdict}")
+                if tick >= _UNTIMED_TICKS:
+                    delays.append(self._since(tick, now))
+        return delays

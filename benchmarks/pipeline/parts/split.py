@@ -1,0 +1,34 @@
+"""How evenly 1, 2 and 4 workers share one round each, on 12 partitions."""
+
+from statistics import fmean
+
+from benchmarks.pipeline.contenders import check_workers, start_worker, wait_for_shares
+from benchmarks.pipeline.cost import play_round, warm_worker
+from benchmarks.pipeline.report import Row, at_most
+from benchmarks.pipeline.rig import Rig
+from benchmarks.pipeline.run import Run
+
+# The default 6 cannot be shared evenly by 4.
+_PARTITIONS = 12
+# What this benchmark takes "evenly" to mean.
+_BUSIEST_OVER_MEAN = 1.2
+
+
+def split(run: Run) -> list[Row]:
+    rows = []
+    with Rig(_PARTITIONS) as rig:
+        warm_worker(rig, run.script)
+        for workers, records in zip((1, 2, 4), run.script.rounds, strict=True):
+            while len(rig.processes) < workers:
+                start_worker(rig)
+            wait_for_shares(rig)
+            played = play_round(rig, records)
+            each = played.processes
+            shares = ", ".join(f"{cost / sum(each):.0%}" for cost in each)
+            shown = f"{played.total:.1f} µs ({shares})"
+            rows.append(Row(f"{workers} at work: cost, and shares of CPU", played.total, shown))
+            if workers > 1:
+                busiest = max(each) / fmean(each)
+                rows.append(at_most("… busiest over mean", busiest, _BUSIEST_OVER_MEAN, "{:.2f}×"))
+        check_workers(rig, run.script.counts)
+    return rows
