@@ -1,0 +1,144 @@
+"""`bluffwatch notify`: send verdicts to webhooks."""
+
+import os
+import secrets
+from base64 import b64encode
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from bluffwatch.schemas.fields import Kind, Severity
+from bluffwatch.workers.cli.options import with_settings
+from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.settings import BadSetting, Settings
+from bluffwatch.workers.terminal import say, say_table
+
+if TYPE_CHECKING:
+    from bluffwatch.workers.notify.endpoints import Endpoint
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_SECRET_VARIABLE = "BLUFFWATCH_WEBHOOK_SECRET"
+
+
+def _option(flag: str, about: str, **more: Any) -> Any:
+    variable = f"BLUFFWATCH_{flag[2:].replace('-', '_').upper()}"
+    return click.option(flag, help=about, envvar=variable, **more)
+
+
+@click.command("notify")
+@_option("--webhooks", "The endpoints, in TOML.", type=_FILE)
+@_option("--webhook", "One signed endpoint, named `webhook`.", metavar="URL")
+@_option("--webhook-secret-file", f"Its secret; or set {_SECRET_VARIABLE}.", metavar="FILE")
+@_option("--slack", "One Slack-style endpoint, named `slack`.", metavar="URL")
+@click.option(
+    "--kind", "kinds", type=click.Choice(get_args(Kind)), multiple=True, help="Send only these."
+)
+@click.option("--min-severity", type=click.Choice(get_args(Severity)), help="Send nothing milder.")
+@click.option("--history", is_flag=True, help="Give a new endpoint past verdicts too.")
+@_option("--notify-state", "Queues and positions [default: DATA/notify-PREFIX.db].", type=_FILE)
+@click.option("--until-idle", is_flag=True, help="Exit once all verdicts so far are delivered.")
+@click.option("--metrics-port", type=click.IntRange(1, 65535), help="Serve metrics and probes.")
+@click.option("--metrics-host", default="127.0.0.1", show_default=True, metavar="HOST")
+@click.option("--test", is_flag=True, help="Send each endpoint a sample, and exit.")
+@click.option("--status", is_flag=True, help="Show each endpoint's queue, and exit.")
+@click.option("--enable", metavar="NAME", help="Resume an endpoint after its 410, and exit.")
+@click.option("--skip-refused", metavar="NAME", help="Drop what an endpoint refuses, and exit.")
+@click.option("--new-secret", is_flag=True, help="Print a new signing secret, and exit.")
+@with_settings
+def command(settings: Settings, **flags: Any) -> None:
+    """Send verdicts to webhooks: at least once, and in order for each peer.
+
+    It reads them from Kafka, a server or the data folder. A new endpoint is told what fires now,
+    and every change from then on. --kind, --min-severity and --history apply to --webhook and
+    --slack; the file's endpoints have their own.
+    """
+    if flags["new_secret"]:
+        say(f"whsec_{b64encode(secrets.token_bytes(32)).decode()}")
+        return
+    from bluffwatch.workers.logs import configure_logs
+
+    configure_logs(settings)
+    endpoints = _endpoints(flags)
+    state = flags["notify_state"] or settings.data_folder / f"notify-{settings.prefix}.db"
+    if flags["test"]:
+        _test(endpoints)
+    elif flags["status"] or flags["enable"] or flags["skip_refused"]:
+        _tend(endpoints, state, flags["enable"], flags["skip_refused"])
+    else:
+        _run(settings, endpoints, state, flags)
+
+
+def _endpoints(flags: dict[str, Any]) -> "list[Endpoint]":
+    from bluffwatch.workers.notify.endpoints import endpoint_of, read_endpoints
+
+    filters = {name: flags[name] for name in ("kinds", "min_severity", "history") if flags[name]}
+    tables = {}
+    if flags["webhook"]:
+        file = flags["webhook_secret_file"]
+        secret = {"secret_file": file} if file else {"secret": os.environ.get(_SECRET_VARIABLE)}
+        tables["webhook"] = {"url": flags["webhook"], **secret}
+    if flags["slack"]:
+        tables["slack"] = {"url": flags["slack"], "format": "slack"}
+    if not tables and not flags["webhooks"]:
+        raise BadSetting("name an endpoint: --webhook URL, --slack URL or --webhooks FILE")
+    if filters and not tables:
+        raise BadSetting("--kind, --min-severity and --history are for --webhook and --slack")
+    endpoints = read_endpoints(flags["webhooks"]) if flags["webhooks"] else []
+    if twice := tables.keys() & {endpoint.name for endpoint in endpoints}:
+        raise BadSetting(f"both a flag and {flags['webhooks']} name an endpoint {twice.pop()}")
+    return endpoints + [endpoint_of(name, table | filters) for name, table in tables.items()]
+
+
+def _run(
+    settings: Settings, endpoints: "list[Endpoint]", state: Path, flags: dict[str, Any]
+) -> None:
+    from bluffwatch.workers.metrics.endpoint import serving
+    from bluffwatch.workers.notify.metrics import NotifierMetrics
+    from bluffwatch.workers.notify.running import run_notifier
+    from bluffwatch.workers.notify.sources import source_of
+
+    source = source_of(settings)
+    metrics = NotifierMetrics(endpoint.name for endpoint in endpoints)
+    with ExitStack() as stack:
+        if flags["metrics_port"]:
+            stack.enter_context(serving(metrics, flags["metrics_host"], flags["metrics_port"]))
+        run_notifier(endpoints, source, state, metrics, until_idle=flags["until_idle"])
+
+
+def _test(endpoints: "list[Endpoint]") -> None:
+    import asyncio
+
+    from bluffwatch.workers.notify.running import send_samples
+
+    if not endpoints:
+        raise Failure("there is no endpoint to test")
+    attempts = asyncio.run(send_samples(endpoints))
+    for endpoint, attempt in zip(endpoints, attempts, strict=True):
+        say(f"{endpoint.name}: {attempt.result} ({attempt.detail})")
+    if failed := sum(attempt.result != "delivered" for attempt in attempts):
+        raise Failure(f"the sample did not reach {failed} of {len(attempts)} endpoints")
+
+
+def _tend(endpoints: "list[Endpoint]", state: Path, enable: str | None, skip: str | None) -> None:
+    from bluffwatch.workers.notify.outbox import Outbox, open_database
+
+    names = [endpoint.name for endpoint in endpoints]
+    for name in filter(None, (enable, skip)):
+        if name not in names:
+            raise BadSetting(f"no endpoint is named {name!r}; there are: {', '.join(names)}")
+    if not state.exists():
+        raise Failure(f"no notifier has run with the state file {state}")
+    with open_database(state) as db:
+        outboxes = {endpoint.name: Outbox(db, endpoint) for endpoint in endpoints}
+        if enable:
+            outboxes[enable].set_disabled(False)
+        if skip:
+            say(f"Dropped {outboxes[skip].skip_refused():,} refused verdicts.")
+        rows = []
+        for name, outbox in outboxes.items():
+            queued, oldest, refused = outbox.backlog()
+            standing = "disabled" if outbox.disabled else "enabled"
+            rows.append((name, standing, queued, refused, f"{oldest:.0f} s" if queued else None))
+    say_table(("Endpoint", "State", ">Queued", ">Refused", ">Oldest"), rows)

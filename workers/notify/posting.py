@@ -1,0 +1,97 @@
+"""One attempt to deliver a verdict, and what its answer means."""
+
+import asyncio
+import random
+import ssl
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Literal, NamedTuple
+
+import httpx
+
+from bluffwatch.workers.logs import redacted
+from bluffwatch.workers.notify.endpoints import Endpoint
+from bluffwatch.workers.notify.messages import request_for
+
+Result = Literal["delivered", "failed", "refused", "gone"]
+
+MAX_RETRY_AFTER_SECONDS = 3600
+# These are about the message, so the endpoint may well take others.
+_REFUSALS = (400, 409, 413, 422)
+_MAX_ANSWER_BYTES = 64 * 1024
+
+
+class Attempt(NamedTuple):
+    result: Result
+    detail: str
+    retry_after: float = 0
+
+
+def http_client() -> httpx.AsyncClient:
+    """It trusts the system's certificates, and follows no redirect to where a secret might leak."""
+    trusted = httpx.create_ssl_context()
+    trusted.load_default_certs(ssl.Purpose.SERVER_AUTH)
+    # A proxy from the environment cannot reach this machine's loopback.
+    direct = {f"all://{host}": None for host in ("localhost", "127.0.0.1", "[::1]")}
+    return httpx.AsyncClient(verify=trusted, timeout=None, limits=httpx.Limits(), mounts=direct)
+
+
+async def post(
+    client: httpx.AsyncClient, endpoint: Endpoint, verdict: bytes, *, sample: bool = False
+) -> Attempt:
+    body, headers = request_for(endpoint, verdict, sample=sample)
+    attempt = None
+    try:
+        async with (
+            asyncio.timeout(endpoint.timeout_seconds),
+            client.stream("POST", endpoint.url, content=body, headers=headers) as response,
+        ):
+            attempt = _meaning(response)
+            await _drain(response)
+    except TimeoutError:
+        return attempt or Attempt("failed", f"no answer in {endpoint.timeout_seconds:g} s")
+    except (httpx.HTTPError, OSError, ValueError) as error:
+        return attempt or Attempt("failed", _describe(error))
+    return attempt
+
+
+def _describe(error: Exception) -> str:
+    return redacted(f"{type(error).__name__}: {error}".removesuffix(": "))[:200]
+
+
+async def _drain(response: httpx.Response) -> None:
+    """A connection can be used again only once its answer has been read."""
+    async with aclosing(response.aiter_raw()) as chunks:  # type: ignore[type-var]
+        async for _ in chunks:
+            if response.num_bytes_downloaded > _MAX_ANSWER_BYTES:
+                return
+
+
+def _meaning(response: httpx.Response) -> Attempt:
+    status = response.status_code
+    detail = f"HTTP {status}"
+    if response.is_success:
+        return Attempt("delivered", detail)
+    if status == 410:
+        return Attempt("gone", detail)
+    if status in _REFUSALS:
+        return Attempt("refused", detail)
+    if 300 <= status < 400:
+        detail += ", a redirect, which is not followed"
+    return Attempt("failed", detail, _retry_after(response.headers.get("retry-after", "")))
+
+
+def _retry_after(header: str) -> float:
+    seconds = 0.0
+    with suppress(ValueError, TypeError, OverflowError):
+        if header.isdecimal():
+            seconds = float(header)
+        else:
+            seconds = (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
+    return min(max(seconds, 0), MAX_RETRY_AFTER_SECONDS)
+
+
+def backoff(failures: int, most: float) -> float:
+    """About half a second after the first failure, and twice as long after each further one."""
+    return min(most, 0.25 * 2.0 ** min(failures, 20)) * random.uniform(0.75, 1)

@@ -1,0 +1,96 @@
+"""The notifier's life: start every courier, watch them, and stop cleanly."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.notify.courier import Courier
+from bluffwatch.workers.notify.endpoints import Endpoint
+from bluffwatch.workers.notify.messages import sample_verdict
+from bluffwatch.workers.notify.metrics import NotifierMetrics
+from bluffwatch.workers.notify.outbox import Outbox, open_database
+from bluffwatch.workers.notify.posting import Attempt, http_client, post
+from bluffwatch.workers.notify.sources import Source
+
+_FAREWELL_SECONDS = 5
+_WATCH_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+def run_notifier(
+    endpoints: Sequence[Endpoint],
+    source: Source,
+    state: Path,
+    metrics: NotifierMetrics,
+    *,
+    until_idle: bool,
+) -> None:
+    """Until SIGTERM or SIGINT, or with `until_idle` until all that was there is delivered."""
+    with open_database(state) as db:
+        try:
+            lock = FileLock(f"{state}.lock", timeout=0).acquire()
+        except Timeout:
+            raise Failure(f"another notifier is using {state}") from None
+        with lock:
+            couriers = [Courier(Outbox(db, endpoint), metrics) for endpoint in endpoints]
+            log.info("notifying %s", ", ".join(each.name for each in couriers) or "no endpoint")
+            asyncio.run(_run(couriers, source, metrics, until_idle))
+            log.info("stopped")
+
+
+async def _run(
+    couriers: list[Courier], source: Source, metrics: NotifierMetrics, until_idle: bool
+) -> None:
+    watching = asyncio.create_task(_watch(couriers, metrics, until_idle))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        with suppress(NotImplementedError):  # Windows
+            asyncio.get_running_loop().add_signal_handler(number, watching.cancel)
+    async with http_client() as client:
+        reading = (each.collect(source, await_source=not until_idle) for each in couriers)
+        readers = [asyncio.create_task(each) for each in reading]
+        senders = [asyncio.create_task(each.deliver(client)) for each in couriers]
+        tasks = [watching, *readers, *senders]
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for courier in couriers:
+            courier.stop()
+        await asyncio.wait(senders or ended, timeout=_FAREWELL_SECONDS)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in ended:
+        if not task.cancelled():
+            task.result()
+
+
+async def _watch(couriers: list[Courier], metrics: NotifierMetrics, until_idle: bool) -> None:
+    while True:
+        metrics.health.progressed()
+        busy, undelivered = False, []
+        for courier in couriers:
+            backlog, disabled = courier.outbox.backlog(), courier.outbox.disabled
+            metrics.waiting(courier.name, backlog, disabled)
+            if disabled:
+                undelivered += [courier.name] if backlog.queued else []
+            else:
+                busy |= backlog.queued > 0 or not courier.caught_up
+        if until_idle and not busy:
+            if undelivered:
+                raise Failure(f"verdicts wait for {', '.join(undelivered)}, disabled by a 410")
+            return
+        await asyncio.sleep(_WATCH_SECONDS)
+
+
+async def send_samples(endpoints: Sequence[Endpoint]) -> list[Attempt]:
+    """One attempt each, whatever the filters say. No position moves."""
+    verdict = sample_verdict()
+    async with http_client() as client:
+        return await asyncio.gather(
+            *(post(client, endpoint, verdict, sample=True) for endpoint in endpoints)
+        )
