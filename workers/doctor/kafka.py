@@ -1,0 +1,126 @@
+"""Checks of the brokers, the topics, their retention and their timestamps. Nothing is changed."""
+
+from collections.abc import AsyncIterator, Iterator, Mapping
+
+from bluffwatch.schemas.events import INPUT_TOPICS
+from bluffwatch.transport.kafka import client_options
+from bluffwatch.workers.cluster.admin import Admin, Topic, open_admin
+from bluffwatch.workers.cluster.topics import ALL_TOPICS, LEDGER, parts_of, topic_problems
+from bluffwatch.workers.doctor.findings import Check, ok, problem, warning
+from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.settings import BadSetting, Settings
+
+_DAY = 86_400_000
+# A weekend's outage should lose nothing.
+_LEAST_RETENTION = 3 * _DAY
+_BACKLOG = 10_000
+_CONNECT = "check --kafka, and the kafka_* settings for TLS and SASL"
+_ROLE = "run doctor as a user with the operator's or the worker's ACLs"
+
+
+async def check_kafka(settings: Settings) -> list[Check]:
+    checks: list[Check] = []
+    try:
+        async with open_admin(settings) as admin:
+            checks += _connection(admin)
+            async for check in _topics(admin):
+                checks.append(check)
+    except BadSetting:
+        raise
+    except Failure as error:
+        checks.append(problem("Kafka", str(error), _ROLE if "denies" in str(error) else _CONNECT))
+    return checks
+
+
+def _connection(admin: Admin) -> Iterator[Check]:
+    protocol = client_options(admin.settings)["security_protocol"]
+    yield ok("Kafka", f"connected over {protocol}; brokers: {admin.brokers}")
+    if protocol == "SASL_PLAINTEXT":
+        yield warning("Kafka", "the login is not encrypted", "use SASL_SSL")
+
+
+async def _topics(admin: Admin) -> AsyncIterator[Check]:
+    topics = await admin.describe(ALL_TOPICS)
+    if missing := [admin.settings.topic(name) for name in ALL_TOPICS if name not in topics]:
+        fix = "check --prefix, or start a worker, which creates them"
+        yield problem("Topics", f"missing: {', '.join(missing)}", fix)
+    if not topics:
+        return
+    faults = await topic_problems(admin, topics)
+    for fault in faults:
+        found, _, fix = fault.message.partition("; fix it with: ")
+        yield (problem if fault.fatal else warning)("Topics", found, fix or None)
+    if not missing and not any(fault.fatal for fault in faults):
+        size = topics[LEDGER].partitions
+        yield ok("Topics", f"all exist, and brokers stamp the times; ledger partitions: {size}")
+    configs = await admin.configs(topics)
+    retention = [*_retention(admin, configs)] or [ok("Retention", "input is kept 3 days or more")]
+    for check in (*retention, *_replication(admin, topics, configs)):
+        yield check
+    if not missing:
+        async for check in _offsets(admin, topics):
+            yield check
+
+
+def _alter(admin: Admin, name: str, change: str) -> str:
+    return f"kafka-configs.sh --alter --topic {admin.settings.topic(name)} --add-config {change}"
+
+
+def _retention(admin: Admin, configs: Mapping[str, Mapping[str, str]]) -> Iterator[Check]:
+    for name in (name for name in INPUT_TOPICS if name in configs):
+        full, kept = admin.settings.topic(name), int(configs[name]["retention.ms"])
+        if 0 <= kept < _LEAST_RETENTION:
+            found = f"{full} keeps records for {kept / 3_600_000:.3g} h: a longer outage loses some"
+            yield warning("Retention", found, _alter(admin, name, f"retention.ms={7 * _DAY}"))
+        if (size := int(configs[name]["retention.bytes"])) >= 0:
+            found = f"{full} keeps {size:,} bytes a partition, so a flood can push out the unread"
+            yield warning("Retention", found, _alter(admin, name, "retention.bytes=-1"))
+    if "verdicts" in configs and "compact" in configs["verdicts"]["cleanup.policy"]:
+        full = admin.settings.topic("verdicts")
+        found = f"{full} is compacted, so all but a peer's last verdict can vanish"
+        yield problem("Retention", found, _alter(admin, "verdicts", "cleanup.policy=delete"))
+
+
+def _replication(
+    admin: Admin, topics: Mapping[str, Topic], configs: Mapping[str, Mapping[str, str]]
+) -> Iterator[Check]:
+    if single := [name for name, topic in topics.items() if topic.replicas == 1]:
+        found = f"one copy only of {', '.join(single)}, so one lost disk loses events"
+        yield warning("Replication", found, "in production, use 3 brokers and 3 replicas")
+    for name, topic in topics.items():
+        full, config = admin.settings.topic(name), configs[name]
+        in_sync = int(config["min.insync.replicas"])
+        if leaderless := [str(number) for number, leader in topic.leaders.items() if leader < 0]:
+            found = f"{full} has no leader for partition {', '.join(leaderless)}"
+            yield problem("Replication", found, "bring back the brokers that hold it")
+        if topic.replicas >= 3 and in_sync < 2:
+            found = f"{full} acknowledges what a single broker has"
+            yield warning("Replication", found, _alter(admin, name, "min.insync.replicas=2"))
+        if config["unclean.leader.election.enable"] == "true":
+            found = f"{full} can lose acknowledged records when its leader changes"
+            fix = _alter(admin, name, "unclean.leader.election.enable=false")
+            yield warning("Replication", found, fix)
+
+
+async def _offsets(admin: Admin, topics: Mapping[str, Topic]) -> AsyncIterator[Check]:
+    parts = parts_of(topics, (LEDGER, *INPUT_TOPICS))
+    committed = await admin.committed(parts)
+    starts, ends = await admin.starts(parts), await admin.ends(parts)
+    for part, (offset, _) in sorted(committed.items()):
+        if part[0] != LEDGER and offset < starts[part]:
+            found = (
+                f"{starts[part] - offset:,} records of {admin.settings.topic(part[0])}/{part[1]} "
+                "were deleted before a worker read them"
+            )
+            yield problem("Retention", found, "send them again, and lengthen retention.ms")
+    if any(starts[part] for part in parts if part[0] == LEDGER):
+        found = "the ledger has been trimmed, so lost state can be rebuilt only from a snapshot"
+        yield warning("Retention", found, "keep the latest file of `bluffwatch snapshot` safe")
+    waiting = sum(
+        ends[part] - max(starts[part], committed[part].offset if part in committed else 0)
+        for part in parts
+    )
+    if waiting > _BACKLOG:
+        yield warning("Backlog", f"{waiting:,} records wait", "start a worker, or more of them")
+    else:
+        yield ok("Backlog", f"{waiting:,} records wait")

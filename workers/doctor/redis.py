@@ -1,0 +1,93 @@
+"""Checks of Redis: its eviction, its persistence and the state in it. Nothing is changed."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from typing import Any
+
+from redis import RedisCluster
+
+from bluffwatch.streams.errors import LedgerError
+from bluffwatch.streams.header import decode_header
+from bluffwatch.workers.cluster.redis_client import (
+    Client,
+    connect_redis,
+    redis_address,
+    redis_errors,
+)
+from bluffwatch.workers.cluster.state import RedisState
+from bluffwatch.workers.doctor.clock import check_clock
+from bluffwatch.workers.doctor.findings import Check, ok, problem, warning
+from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.settings import BadSetting, Settings
+
+_NEARLY_FULL = 0.8
+
+
+def check_redis(settings: Settings) -> list[Check]:
+    try:
+        with connect_redis(settings) as client:
+            found = f"connected to {redis_address(settings)}"
+            return [ok("Redis", found), *_servers(settings, client), *_state(settings)]
+    except BadSetting:
+        raise
+    except Failure as error:
+        fix = "check --redis, and the redis_* settings for TLS and the login"
+        return [problem("Redis", str(error), fix)]
+
+
+def _servers(settings: Settings, client: Client) -> Iterator[Check]:
+    # INFO, because hosted services forbid CONFIG, and CONFIG GET would reveal passwords.
+    try:
+        with redis_errors(settings):
+            if isinstance(client, RedisCluster):
+                nodes: list[Any] = client.get_primaries()
+                infos = {f" ({node.name})": client.info(target_nodes=node) for node in nodes}
+            else:
+                infos = {"": client.info()}
+    except Failure as error:
+        found = f"eviction and persistence were not checked: {error}"
+        yield warning("Redis", found, "run doctor as a Redis user with +info")
+        return
+    for node, info in infos.items():
+        if info.get("role") == "slave":
+            yield problem(f"Redis{node}", "it is a replica", "point --redis at the primary")
+        yield from _eviction(f"Eviction{node}", info)
+        yield _persistence(f"Persistence{node}", info)
+
+
+def _eviction(subject: str, info: Mapping[str, Any]) -> Iterator[Check]:
+    policy, limit = str(info.get("maxmemory_policy", "unknown")), info.get("maxmemory", 0)
+    fix = "set maxmemory-policy noeviction"
+    if policy.startswith("allkeys"):
+        found = f"maxmemory-policy is {policy}, so a full Redis drops peers' state"
+        yield (problem if limit else warning)(subject, found, fix)
+    elif policy == "noeviction":
+        yield ok(subject, "maxmemory-policy is noeviction")
+    else:
+        yield warning(subject, f"maxmemory-policy is {policy}, which can break a restore", fix)
+    if limit and (share := info.get("used_memory", 0) / limit) >= _NEARLY_FULL:
+        found = f"{share:.0%} of maxmemory is used, and workers stop when it is full"
+        yield (problem if share >= 1 else warning)(subject, found, "raise maxmemory")
+
+
+def _persistence(subject: str, info: Mapping[str, Any]) -> Check:
+    if "err" in (info.get("rdb_last_bgsave_status"), info.get("aof_last_write_status")):
+        found = "its last write to disk failed, after which Redis may refuse all writes"
+        return problem(subject, found, "free its disk, and read its log")
+    if info.get("aof_enabled"):
+        return ok(subject, "appendonly is on")
+    found = "appendonly is off, so after a restart the fleet is unreadable until it is rebuilt"
+    return warning(subject, found, "set appendonly yes")
+
+
+def _state(settings: Settings) -> Iterator[Check]:
+    with closing(RedisState(settings)) as state:
+        try:
+            numbers = range(state.partitions)
+            peers = sum(state.status(number).peers for number in numbers)
+            headers = [decode_header(each) for each in map(state.header, numbers) if each]
+        except (Failure, LedgerError) as error:
+            yield problem("State", str(error))
+            return
+    yield ok("State", f"every partition is readable; peers: {peers:,}")
+    yield from check_clock(headers)
