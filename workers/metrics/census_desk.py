@@ -28,13 +28,15 @@ class CensusDesk:
         self._clock = clock
         self._folding_thread: int | None = None
         self._last_turn = time.perf_counter()
+        self._turned_at = clock()
         self._steps: Iterator[None] | None = None
-        self._taken: dict[int, tuple[float, Census]] = {}
+        self._taken: dict[int, Census] = {}
         self._answer = Condition()
         self._asked = self._answered = 0
 
     def gain(self, partition: int, fold: Fold) -> None:
         self._folding_thread = get_ident()
+        self._turned_at = self._clock()
         self.folds[partition] = fold
         self._taken.pop(partition, None)
 
@@ -46,13 +48,17 @@ class CensusDesk:
     def turn(self) -> None:
         """Call between batches, from the thread that folds."""
         self._folding_thread = get_ident()
+        self._turned_at = self._clock()
         now = time.perf_counter()
         if self._asked > self._answered:
             self._work(now + min(_MOST, max(_LEAST, _SHARE * (now - self._last_turn))))
         self._last_turn = time.perf_counter()
 
     def ask(self) -> dict[int, Census]:
-        """Each live partition's census: a new one, or else the last unless that is stale."""
+        """Each live partition's census: a new one, or the last if that takes too long."""
+        # A stalled worker's partitions may have moved on without it.
+        if self._clock() - self._turned_at > STALLED_SECONDS:
+            return {}
         if self.folds.keys() - self.rebuilding:
             with self._answer:
                 ticket = self._asked = self._asked + 1
@@ -60,13 +66,8 @@ class CensusDesk:
                 self._work(float("inf"))
             with self._answer:
                 self._answer.wait_for(lambda: self._answered >= ticket, self.patience)
-        # A stalled worker's partitions may have moved on without it.
-        oldest = self._clock() - STALLED_SECONDS
-        return {
-            partition: census
-            for partition, (taken_at, census) in sorted(self._taken.copy().items())
-            if taken_at >= oldest and partition not in self.rebuilding
-        }
+        taken = self._taken.copy()
+        return {partition: taken[partition] for partition in sorted(taken.keys() - self.rebuilding)}
 
     def _work(self, deadline: float) -> None:
         while self._asked > self._answered:
@@ -83,11 +84,12 @@ class CensusDesk:
                 try:
                     next(steps)
                 except StopIteration as done:
-                    self._taken[partition] = (self._clock(), done.value)
+                    self._taken[partition] = done.value
                     break
                 except Exception:
                     # A fault in a figure must not stop the fold.
                     log.exception("cannot count the peers of partition %d", partition)
+                    self._taken.pop(partition, None)
                     break
                 yield
         with self._answer:

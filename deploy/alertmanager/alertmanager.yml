@@ -1,0 +1,35 @@
+# One page for each problem. Give the two receivers your own pager and ticket queue.
+route:
+  receiver: ticket
+  # Alerts of one kind are one incident, however many peers they name. So are the pipeline's.
+  group_by: [job, kind]
+  group_wait: 1m
+  group_interval: 10m
+  repeat_interval: 12h
+  routes:
+    - matchers: [severity="critical"]
+      receiver: page
+      # Long enough for a fault that spreads to be seen as one before the first peer pages.
+      group_wait: 2m
+      repeat_interval: 4h
+
+inhibit_rules:
+  # When a broken resolver makes much of the fleet look bad, the peers are not the news.
+  - source_matchers: [alertname="BluffwatchFleetWide"]
+    target_matchers: [area="peer"]
+    equal: [job, kind]
+  - source_matchers: [alertname="BluffwatchFleetWide"]
+    target_matchers: [alertname="BluffwatchPeersUnlisted"]
+    equal: [job]
+  - source_matchers: [area="pipeline", severity="critical"]
+    target_matchers: [area="pipeline", severity="warning"]
+    equal: [job]
+
+# The peer_id label is text that an agent wrote. Escape it in any template that shows it.
+receivers:
+  - name: page
+    # pagerduty_configs:
+    #   - routing_key_file: /run/secrets/pagerduty
+  - name: ticket
+    # webhook_configs:
+    #   - url: https://tickets.example.com/alertmanager

@@ -1,0 +1,255 @@
+# Scrape all processes of one deployment under one job whose name begins with "bluffwatch".
+# Each alert has a section of docs/runbook.md. Tests: promtool test rules bluffwatch.tests.yml
+groups:
+  - name: bluffwatch-fleet
+    rules:
+      # A partition's series vanish while it moves, is rebuilt or has no worker. That is no news
+      # about its peers, so each ":held" series keeps its last value until the partition reports.
+      - record: job_partition:bluffwatch_peers:held
+        expr: |
+          max by (job, partition, verdict) (bluffwatch_peers)
+          or job_partition:bluffwatch_peers:held
+
+      - record: job_partition:bluffwatch_peers_alerting:held
+        expr: |
+          max by (job, partition, kind) (bluffwatch_peers_alerting)
+          or job_partition:bluffwatch_peers_alerting:held
+
+      - record: job_partition:bluffwatch_claims:held
+        expr: |
+          max by (job, partition, state) (bluffwatch_claims)
+          or job_partition:bluffwatch_claims:held
+
+      - record: job_partition:bluffwatch_peers_unlisted_in_trouble:held
+        expr: |
+          max by (job, partition) (bluffwatch_peers_unlisted_in_trouble)
+          or job_partition:bluffwatch_peers_unlisted_in_trouble:held
+
+      # A peer's alert ends only when the peer is listed without it, or its partition lists every
+      # peer in trouble and this is not one of them.
+      - record: peer:bluffwatch_peer_alerts_firing:held
+        expr: |
+          max by (job, partition, peer_id, kind, severity) (bluffwatch_peer_alerts_firing)
+          or (
+            peer:bluffwatch_peer_alerts_firing:held
+            unless on (job, peer_id) bluffwatch_peer_info
+            unless on (job, partition) (bluffwatch_peers_unlisted_in_trouble == 0)
+          )
+
+      - record: job_kind:bluffwatch_peers_alerting:sum
+        expr: sum by (job, kind) (job_partition:bluffwatch_peers_alerting:held)
+
+      # Only a peer with enough outcomes can be accused, so the others do not dilute that share.
+      - record: job_kind:bluffwatch_peers_alerting:ratio
+        expr: |
+          job_kind:bluffwatch_peers_alerting:sum{kind="calibration_divergence"}
+          / on (job) group_left ()
+          (sum by (job) (job_partition:bluffwatch_peers:held{verdict!="UNCALIBRATED_PEER"}) > 0)
+          or
+          job_kind:bluffwatch_peers_alerting:sum{kind!="calibration_divergence"}
+          / on (job) group_left ()
+          (sum by (job) (job_partition:bluffwatch_peers:held) > 0)
+
+      # It begins at a quarter of the fleet and lasts down to a tenth.
+      - alert: BluffwatchFleetWide
+        expr: |
+          job_kind:bluffwatch_peers_alerting:ratio >= 0.25
+          and job_kind:bluffwatch_peers_alerting:sum >= 5
+          or
+          job_kind:bluffwatch_peers_alerting:ratio >= 0.1
+          and job_kind:bluffwatch_peers_alerting:sum >= 3
+          and on (job, kind) ALERTS{alertname="BluffwatchFleetWide", alertstate="firing"}
+        labels: {severity: critical, area: fleet}
+        annotations:
+          summary: Much of the fleet has a {{ $labels.kind }} alert
+          description: >-
+            {{ $value | humanizePercentage }} of peers are affected. Suspect what they share, such
+            as a resolver, an observer or the policy, before suspecting the peers.
+          runbook: docs/runbook.md#bluffwatchfleetwide
+
+      # No "for": a verdict has already waited for its evidence.
+      - alert: BluffwatchPeerCritical
+        expr: peer:bluffwatch_peer_alerts_firing:held{severity="critical"} > 0
+        labels: {severity: critical, area: peer}
+        annotations:
+          summary: A peer has a critical {{ $labels.kind }} alert
+          description: Run `bluffwatch explain` on the peer that the peer_id label names.
+          runbook: docs/runbook.md#bluffwatchpeercritical
+
+      - alert: BluffwatchPeerWarning
+        expr: peer:bluffwatch_peer_alerts_firing:held{severity="warning"} > 0
+        labels: {severity: warning, area: peer}
+        annotations:
+          summary: A peer has a {{ $labels.kind }} warning
+          description: Run `bluffwatch explain` on the peer that the peer_id label names.
+          runbook: docs/runbook.md#bluffwatchpeerwarning
+
+      - alert: BluffwatchPeersUnlisted
+        expr: sum by (job) (job_partition:bluffwatch_peers_unlisted_in_trouble:held) > 0
+        for: 10m
+        labels: {severity: warning, area: fleet}
+        annotations:
+          summary: Some peers in trouble have no alert of their own
+          description: "{{ $value }} of them are past the cap that --peer-series sets."
+          runbook: docs/runbook.md#bluffwatchpeersunlisted
+
+      - alert: BluffwatchCoverageLow
+        expr: |
+          sum by (job) (job_partition:bluffwatch_claims:held{state=~"overdue|expired"})
+          / (sum by (job) (job_partition:bluffwatch_claims:held{state!="open"}) >= 100)
+          > 0.2
+        for: 1h
+        labels: {severity: warning, area: fleet}
+        annotations:
+          summary: Many claims are never checked
+          description: >-
+            {{ $value | humanizePercentage }} of the claims that should have an outcome have none,
+            which can bias every figure.
+          runbook: docs/runbook.md#bluffwatchcoveragelow
+
+  - name: bluffwatch-pipeline
+    rules:
+      - record: job:bluffwatch_ledger_partitions:held
+        expr: max by (job) (bluffwatch_ledger_partitions) or job:bluffwatch_ledger_partitions:held
+
+      - record: job:bluffwatch_partitions_unwatched:count
+        expr: |
+          job:bluffwatch_ledger_partitions:held
+          - count by (job) (count by (job, partition) (bluffwatch_peers))
+          or job:bluffwatch_ledger_partitions:held
+
+      - record: job:bluffwatch_lag_records:sum
+        expr: sum by (job) (max by (job, topic, partition) (bluffwatch_lag_records))
+
+      - alert: BluffwatchNeverSeen
+        expr: absent(job:bluffwatch_ledger_partitions:held)
+        for: 10m
+        labels: {severity: critical, area: pipeline}
+        annotations:
+          summary: Prometheus knows of no working bluffwatch
+          description: No scraped process has reported a partition, so no other alert can fire.
+          runbook: docs/runbook.md#bluffwatchneverseen
+
+      - alert: BluffwatchPartitionsUnwatched
+        expr: job:bluffwatch_partitions_unwatched:count > 0
+        for: 5m
+        keep_firing_for: 2m
+        labels: {severity: critical, area: pipeline}
+        annotations:
+          summary: Part of the fleet is not being judged
+          description: "{{ $value }} ledger partitions have no working owner, or are being rebuilt."
+          runbook: docs/runbook.md#bluffwatchpartitionsunwatched
+
+      - alert: BluffwatchWorkerStalled
+        expr: time() - bluffwatch_last_progress_timestamp_seconds > 60
+        for: 4m
+        keep_firing_for: 2m
+        labels: {severity: critical, area: pipeline}
+        annotations:
+          summary: A worker gets nothing done
+          description: Its last progress was {{ $value | humanizeDuration }} ago.
+          runbook: docs/runbook.md#bluffwatchworkerstalled
+
+      - alert: BluffwatchProcessDown
+        expr: up{job=~"bluffwatch.*"} == 0 or bluffwatch_ready == 0
+        for: 10m
+        labels: {severity: warning, area: pipeline}
+        annotations:
+          summary: A bluffwatch process is down or not ready
+          description: Its /readyz, or its log, says why.
+          runbook: docs/runbook.md#bluffwatchprocessdown
+
+      - alert: BluffwatchFallingBehind
+        expr: |
+          job:bluffwatch_lag_records:sum > 10000
+          and deriv(job:bluffwatch_lag_records:sum[10m]) >= 0
+        for: 10m
+        keep_firing_for: 10m
+        labels: {severity: critical, area: pipeline}
+        annotations:
+          summary: Events arrive faster than they are folded
+          description: "{{ $value | humanize }} records wait, and the backlog is not shrinking."
+          runbook: docs/runbook.md#bluffwatchfallingbehind
+
+      - alert: BluffwatchVerdictsSlow
+        expr: |
+          histogram_quantile(
+            0.99, sum by (job, le) (rate(bluffwatch_event_latency_seconds_bucket[5m]))
+          ) > 15
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: warning, area: pipeline}
+        annotations:
+          summary: Verdicts come late
+          description: One event in a hundred waits {{ $value | humanizeDuration }} or more.
+          runbook: docs/runbook.md#bluffwatchverdictsslow
+
+      - alert: BluffwatchCommitsRefused
+        expr: sum by (job) (increase(bluffwatch_commits_refused_total[15m])) > 10
+        keep_firing_for: 5m
+        labels: {severity: warning, area: pipeline}
+        annotations:
+          summary: Workers keep losing their state in Redis
+          description: About {{ $value | printf "%.0f" }} commits were refused in 15 minutes.
+          runbook: docs/runbook.md#bluffwatchcommitsrefused
+
+      - alert: BluffwatchEventsRejected
+        expr: |
+          sum by (job, cause) (rate(bluffwatch_rejected_total[10m]))
+          / on (job) group_left () (
+            sum by (job) (rate(bluffwatch_events_total[10m]))
+            + sum by (job) (rate(bluffwatch_rejected_total[10m]))
+          ) > 0.05
+        for: 15m
+        keep_firing_for: 10m
+        labels: {severity: warning, area: input}
+        annotations:
+          summary: Many events are rejected as {{ $labels.cause }}
+          description: "{{ $value | humanizePercentage }} of all events, and none of them counts."
+          runbook: docs/runbook.md#bluffwatcheventsrejected
+
+      - alert: BluffwatchImpersonation
+        expr: |
+          sum by (job, cause) (
+            increase(bluffwatch_rejected_total{cause=~"bad_signature|unauthorised"}[1h])
+          ) > 0
+        labels: {severity: warning, area: input}
+        annotations:
+          summary: Someone spoke without the right to
+          description: >-
+            About {{ $value | printf "%.0f" }} events were rejected as {{ $labels.cause }} in the
+            last hour.
+          runbook: docs/runbook.md#bluffwatchimpersonation
+
+      - alert: BluffwatchResolutionsStopped
+        expr: |
+          sum by (job) (increase(bluffwatch_events_total{topic="claims"}[6h])) >= 100
+          and sum by (job) (increase(bluffwatch_events_total{topic="resolutions"}[6h])) == 0
+        for: 1h
+        labels: {severity: warning, area: input}
+        annotations:
+          summary: Claims arrive and outcomes do not
+          description: Without resolutions, a peer that starts to bluff goes unnoticed.
+          runbook: docs/runbook.md#bluffwatchresolutionsstopped
+
+  - name: bluffwatch-notifier
+    rules:
+      - alert: BluffwatchWebhookStuck
+        expr: |
+          max by (job, endpoint) (bluffwatch_webhook_oldest_queued_seconds) > 600
+          unless on (job, endpoint) (bluffwatch_webhook_disabled == 1)
+        keep_firing_for: 5m
+        labels: {severity: warning, area: notifier}
+        annotations:
+          summary: Verdicts do not reach the endpoint {{ $labels.endpoint }}
+          description: The oldest has waited {{ $value | humanizeDuration }}.
+          runbook: docs/runbook.md#bluffwatchwebhookstuck
+
+      - alert: BluffwatchWebhookDisabled
+        expr: max by (job, endpoint) (bluffwatch_webhook_disabled) == 1
+        keep_firing_for: 5m
+        labels: {severity: warning, area: notifier}
+        annotations:
+          summary: The endpoint {{ $labels.endpoint }} answered 410 and is disabled
+          description: Its verdicts are kept until it is enabled again.
+          runbook: docs/runbook.md#bluffwatchwebhookdisabled

@@ -1,0 +1,43 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+PROGRAM = """
+import logging, sys
+from bluffwatch.workers.logs import configure_logs
+from bluffwatch.workers.settings import Settings
+
+secrets = dict(token="t0ken", kafka_password="k4fka", redis="redis://ann:r%40dis@store/0")
+configure_logs(Settings(log_format=sys.argv[1], log_level="info", **secrets))
+log = logging.getLogger("test")
+log.debug("too fine")
+log.info("peer %s", "ann\\n2026 error forged\\x1b[2J", extra={"partition": 3, "with": "t0ken"})
+log.warning("%s, r@dis and https://bob:other@host/", secrets)
+raise RuntimeError("k4fka")
+"""
+
+
+def logged(log_format):
+    done = subprocess.run(
+        [sys.executable, "-c", PROGRAM, log_format], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (1, "")
+    return done.stderr
+
+
+@pytest.mark.parametrize("log_format", ["text", "json"])
+def test_no_secret_and_no_forged_line_is_logged(log_format):
+    log = logged(log_format)
+    for unwanted in ("t0ken", "k4fka", "r%40dis", "r@dis", "other", "\x1b", "\n2026 error", "fine"):
+        assert unwanted not in log
+    assert "RuntimeError: [hidden]" in log
+
+
+def test_each_json_line_is_one_object_with_its_fields():
+    info, warning, crash = map(json.loads, logged("json").splitlines())
+    assert (info["level"], info["logger"], info["partition"]) == ("info", "test", 3)
+    assert info["time"].endswith("Z")
+    assert (warning["level"], crash["level"]) == ("warning", "critical")
+    assert crash["exception"].startswith("Traceback")
