@@ -99,6 +99,6 @@ def test_explain_has_little_to_say_without_outcomes(capsys):
     line.claim("new", "c1", 0.9)
     show(line.peer("new").calibration)
     assert capsys.readouterr().out.splitlines() == [
-        "Calibration: UNCALIBRATED_PEER",
+        "UNCALIBRATED_PEER",
         "None of this peer's claims has been resolved yet.",
     ]

@@ -16,7 +16,7 @@ _TIME_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
 def show(report: CalibrationReport) -> None:
     pattern = f" ({report.pattern})" if report.pattern else ""
-    say(f"Calibration: {report.verdict}{pattern}", _STYLES.get(report.verdict, "bold yellow"))
+    say(f"{report.verdict}{pattern}", _STYLES.get(report.verdict, "bold yellow"))
     say(report.sentence)
     if not report.scored:
         return
