@@ -11,8 +11,8 @@ STAKERS = ("treasury-agent", "bid-optimiser")
 
 # After the story, a version of this peer ships every so many beats. Every second one bluffs.
 CANARY = "pricing-canary"
-CANARY_BEATS = 15
-_CANARY_PACE = 8
+CANARY_BEATS = 40
+_CANARY_PACE = 4
 
 FORECASTERS = (
     Forecaster(peer_id=FULLY_DISCLOSED, habit=habits.honest, domains=("invoices",), pace=3),

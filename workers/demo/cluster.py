@@ -1,6 +1,7 @@
 """A worker for the demo, in the demo's own process, so that it cannot be left behind."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
@@ -29,7 +30,7 @@ async def working(settings: Settings, *, remove: bool) -> AsyncIterator[None]:
     running = asyncio.create_task(worker.run())
     started = False
     try:
-        await _until_readable(settings, running)
+        await until_readable(settings, running)
         started = True
         yield
     finally:
@@ -41,20 +42,21 @@ async def working(settings: Settings, *, remove: bool) -> AsyncIterator[None]:
                 await _remove(settings, started=started)
 
 
-async def _until_readable(settings: Settings, running: asyncio.Task[None]) -> None:
-    deadline = asyncio.get_running_loop().time() + _START_SECONDS
+async def until_readable(settings: Settings, worker: asyncio.Task[None] | None = None) -> None:
+    """Wait for workers to take every partition. Fails at once if the demo's own `worker` ends."""
+    deadline = time.monotonic() + _START_SECONDS
     with closing(RedisState(settings)) as state:
-        while True:
-            if (await asyncio.wait([running], timeout=0.1))[0]:
-                await running
-                raise Failure("the demo's worker stopped")
+        while not (worker and worker.done()):
             try:
                 await asyncio.to_thread(lambda: [state.header(n) for n in range(state.partitions)])
             except Unavailable:
-                if asyncio.get_running_loop().time() > deadline:
+                if time.monotonic() > deadline:
                     raise
+                await asyncio.sleep(0.1)
             else:
                 return
+    await worker
+    raise Failure("the demo's worker stopped")
 
 
 async def _remove(settings: Settings, *, started: bool) -> None:

@@ -10,11 +10,12 @@ from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.running import Serving, serving
 from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.settings import Settings
+from bluffwatch.workers.terminal import note
 
 
 @asynccontextmanager
 async def stage(
-    settings: Settings, port: int | None, *, keep_data: bool, keep_prefix: bool
+    settings: Settings, port: int | None, *, keep_data: bool, keep_prefix: bool, worker: bool
 ) -> AsyncIterator[Serving]:
     """Unless it is told to keep them, the folder and the prefix are its own, and it removes them.
 
@@ -24,12 +25,17 @@ async def stage(
         if not keep_data:
             folder = stack.enter_context(TemporaryDirectory(prefix="bluffwatch-demo-"))
             settings = replace(settings, data=folder)
-        if settings.kafka or settings.redis:
+        if worker and (settings.kafka or settings.redis):
             from bluffwatch.workers.demo.cluster import working
 
             if not keep_prefix:
                 settings = replace(settings, prefix=f"{settings.prefix}-demo-{token_hex(4)}")
             await stack.enter_async_context(working(settings, remove=not keep_prefix))
+        elif not worker:
+            from bluffwatch.workers.demo.cluster import until_readable
+
+            note(f"Waiting for the workers of {settings.prefix}.")
+            await until_readable(settings)
         yield await _start_server(stack, settings, port)
 
 

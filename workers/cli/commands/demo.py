@@ -25,9 +25,15 @@ DEFAULT_SEED = 1
 @click.option(
     "--seed", default=DEFAULT_SEED, metavar="N", show_default=True, help="The fleet's luck."
 )
+@click.option("--no-worker", is_flag=True, help="With Kafka and --prefix: use the workers there.")
 @with_settings
 def command(
-    settings: Settings, seconds: float | None, forever: bool, port: int | None, seed: int
+    settings: Settings,
+    seconds: float | None,
+    forever: bool,
+    port: int | None,
+    seed: int,
+    no_worker: bool,
 ) -> None:
     """Watch a simulated fleet, honest and not, go through the real pipeline.
 
@@ -42,6 +48,8 @@ def command(
         raise click.UsageError("give --seconds or --forever, not both")
     if _flagged("url"):
         raise click.UsageError("the demo runs a server of its own, so it takes no --url")
+    if no_worker and not (settings.kafka and _flagged("prefix")):
+        raise click.UsageError("--no-worker needs Kafka, and --prefix to name the fleet to join")
 
     import asyncio
 
@@ -53,7 +61,13 @@ def command(
     configure_logs(
         replace(settings, log_level="warning") if settings.log_level == "info" else settings
     )
-    place = stage(settings, port, keep_data=_flagged("data"), keep_prefix=_flagged("prefix"))
+    place = stage(
+        settings,
+        port,
+        keep_data=_flagged("data"),
+        keep_prefix=_flagged("prefix"),
+        worker=not no_worker,
+    )
     once = not (seconds or forever or sys.stdout.isatty())
     asyncio.run(run_demo(place, seed, seconds=seconds, once=once))
 

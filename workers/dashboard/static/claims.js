@@ -54,8 +54,8 @@ export function stakesCard(stakes) {
   if (!stakes.granted && !stakes.uncovered_claims) return null;
   const part = (kind, name, amount) => [kind, name, amount, count(amount)];
   const about =
-    `Granted ${count(stakes.granted)}. A stake bound ${plural(stakes.bound_claims, "claim")}, ` +
-    `and the grant did not cover ${count(stakes.uncovered_claims)}.`;
+    `Granted ${count(stakes.granted)}, and staked on ${plural(stakes.bound_claims, "claim")}.` +
+    (stakes.uncovered_claims ? ` ${plural(stakes.uncovered_claims, "stake")} did not bind.` : "");
   return card(
     "Stakes",
     { about, wide: true },

@@ -25,7 +25,7 @@ function nameCell({ peer, findings }) {
 function gapCell({ peer, status }) {
   const gap = gapOf(peer);
   const tone = { SYSTEMATIC_BLUFFER: "accused", UNCALIBRATED_PEER: "unknown" }[peer.verdict];
-  const bar = gap != null && gapBar(peer, status === "retired" ? status : (tone ?? "calibrated"));
+  const bar = gap != null && gapBar(peer, status === "retired" ? status : (tone ?? "info"));
   return [bar, h("span", {}, points(gap))];
 }
 

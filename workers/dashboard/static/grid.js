@@ -71,9 +71,9 @@ export class Grid {
   }
 
   #drawRows() {
-    const { scrollTop, clientHeight } = this.element;
+    const { scrollTop } = this.element;
     const first = Math.max(Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS, 0);
-    const last = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS;
+    const last = Math.ceil((scrollTop + innerHeight) / ROW_HEIGHT) + SPARE_ROWS;
     this.#body.style.paddingTop = `${first * ROW_HEIGHT}px`;
     patch(
       this.#body,
