@@ -9,6 +9,9 @@ import httpx
 from msgspec import json
 
 from bluffwatch.workers.api import tokens
+from bluffwatch.workers.api.options import ServerOptions
+from bluffwatch.workers.api.running import running_server
+from bluffwatch.workers.settings import Settings
 from tests.services.process import Process, Server, free_port, wait_until
 
 
@@ -90,3 +93,56 @@ class ServerProcess(Server):
 def serve(folder, *flags, env=None, token=None):
     """Use it with `with`. Give a cluster's `env` for a front; `token` goes with each request."""
     return ServerProcess(folder, flags, env, token)
+
+
+class ServerThread(ServerProcess):
+    """The same, in this process, which starts sooner and cannot be killed."""
+
+    def __init__(self, folder, settings, options):
+        self.folder = Path(folder)
+        self.data = self.folder / "data"
+        self.settings = Settings(data=str(self.data), **settings)
+        self._running = running_server(self.settings, ServerOptions(port=0, **options))
+
+    def start(self):
+        self.connection = self._running.__enter__()
+        self.url = self.connection.url
+        self.port = httpx.URL(self.url).port
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
+
+    def __exit__(self, *_):
+        self.http.close()
+        self._running.__exit__(None, None, None)
+
+
+def serve_here(folder, settings=None, **options):
+    """Use it with `with`. Keywords are ServerOptions."""
+    return ServerThread(folder, settings or {}, options)
+
+
+def claim(peer_id, claim_id, confidence=0.9, **fields):
+    ids = {"peer_id": peer_id, "claim_id": str(claim_id)}
+    return {"type": "claim", **ids, "confidence": confidence, **fields}
+
+
+def resolution(peer_id, claim_id, outcome, **fields):
+    ids = {"peer_id": peer_id, "claim_id": str(claim_id)}
+    return {"type": "resolution", **ids, "outcome": outcome, **fields}
+
+
+def bluffing(peer_id, count=60):
+    """Enough to be accused: 0.95 each time, and right one time in four."""
+    pairs = ((claim(peer_id, n, 0.95), resolution(peer_id, n, n % 4 == 0)) for n in range(count))
+    return [event for pair in pairs for event in pair]
+
+
+def server_sent_events(response):
+    """Each as a dictionary of its fields. A comment is under the empty name."""
+    fields = {}
+    for line in response.iter_lines():
+        if line:
+            name, _, value = line.partition(": ")
+            fields[name] = value
+        else:
+            yield fields
+            fields = {}

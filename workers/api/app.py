@@ -45,6 +45,7 @@ class Api:
     def __init__(self, runtime: Runtime, keeper: Keeper, metrics: ProcessMetrics) -> None:
         self._runtime, self._keeper, self._metrics = runtime, keeper, metrics
         self._version = version("bluffwatch")
+        self._scraping = asyncio.Lock()
         self._feeds = Feeds(runtime, keeper)
         ingest, queries = Ingest(runtime), Queries(runtime)
         handlers: dict[str, Handler] = {
@@ -101,7 +102,9 @@ class Api:
         return json_response(identity)
 
     async def _exposition(self, request: Request, caller: Caller) -> Response:
-        body, content_type = await asyncio.to_thread(self._metrics.exposition)
+        # One at a time, since each may hold a thread for seconds.
+        async with self._scraping:
+            body, content_type = await asyncio.to_thread(self._metrics.exposition)
         return Response(body, headers={"Content-Type": content_type})
 
 

@@ -24,6 +24,7 @@ from bluffwatch.workers.api.tokens import Keeper
 EVENT_STREAM = "text/event-stream"
 # A search for one peer's outputs answers with what it has after this long.
 _SEARCH_SECONDS = 2
+_FETCH_SECONDS = 20
 
 
 class Feed(NamedTuple):
@@ -74,14 +75,20 @@ class Feeds:
             reader = _Reader(feed, bounds, start, owner)
             if accepts(request, EVENT_STREAM):
                 return _EventStream(self._events(reader, request), held.pop_all())
-            return Response(await self._page(reader, query), media_type=JSON)
+            page = await self._page(reader, query)
+        self._check_token(request)
+        return Response(page, media_type=JSON)
+
+    def _check_token(self, request: Request) -> None:
+        """It may have been revoked during the wait."""
+        self._keeper.identify(request.headers.get("authorization"))
 
     async def _page(self, reader: _Reader, query: FeedQuery) -> bytes:
         bodies: list[bytes] = []
         full = False
         if reader.behind or query.wait:
             with suppress(TimeoutError):
-                async with asyncio.timeout(max(query.wait, _SEARCH_SECONDS * reader.behind) + 5):
+                async with asyncio.timeout(max(query.wait, _FETCH_SECONDS * reader.behind)):
                     full = await self._fill(bodies, reader, query)
         more = b"true" if full or reader.behind else b"false"
         return b'{"%b":[%b],"cursor":"%b","more":%b}' % (
@@ -105,7 +112,7 @@ class Feeds:
                         size += len(body)
                     reader.offsets[partition] = offset + 1
                 elapsed = time.monotonic() - began
-                searching = reader.behind and elapsed < _SEARCH_SECONDS
+                searching = reader.behind and (elapsed < _SEARCH_SECONDS or not batch)
                 waiting = not bodies and elapsed < query.wait
                 if self.closing or not (searching or waiting):
                     break
@@ -120,8 +127,7 @@ class Feeds:
                 async for batch in batches:
                     if self.closing:
                         return
-                    # Revoking a token ends its streams.
-                    self._keeper.identify(request.headers.get("authorization"))
+                    self._check_token(request)
                     events = []
                     for partition, offset, body in batch:
                         reader.offsets[partition] = offset + 1
@@ -137,7 +143,7 @@ class Feeds:
 
 
 def _start(bounds: Bounds, text: str, last: int | None) -> Cursor:
-    if text == START:
+    if text in (START, ""):
         return bounds.start if last is None else bounds.before_end(last)
     if text == END:
         return bounds.end

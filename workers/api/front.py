@@ -14,11 +14,12 @@ from contextlib import (
     nullcontext,
 )
 from itertools import groupby
+from typing import get_args
 
 from msgspec import DecodeError, Struct, json
 
 from bluffwatch.schemas.events import InputTopic, topic_of
-from bluffwatch.schemas.outputs import OutputTopic, Rejection
+from bluffwatch.schemas.outputs import Cause, OutputTopic, Rejection
 from bluffwatch.schemas.reports.peers import PeerAlerts
 from bluffwatch.streams.errors import LedgerError
 from bluffwatch.workers.api.cursors import Bounds, Cursor, CursorExpired
@@ -32,7 +33,9 @@ from bluffwatch.workers.cluster.state import RedisState
 from bluffwatch.workers.cluster.topics import LEDGER
 from bluffwatch.workers.errors import Failure, Unavailable
 from bluffwatch.workers.fleet import Fleet
+from bluffwatch.workers.metrics import catalogue
 from bluffwatch.workers.metrics.health import Health
+from bluffwatch.workers.metrics.process import ProcessMetrics
 from bluffwatch.workers.settings import BadSetting, Settings
 
 log = logging.getLogger(__name__)
@@ -53,7 +56,7 @@ class Front(Runtime):
     # Each has connections to Kafka of its own.
     max_followers = 200
 
-    def __init__(self, settings: Settings, state: RedisState) -> None:
+    def __init__(self, settings: Settings, state: RedisState, metrics: ProcessMetrics) -> None:
         self._settings = settings
         self._state = state
         self._sender = EventSender(settings)
@@ -62,10 +65,16 @@ class Front(Runtime):
         self._admin: Admin | None = None
         self._connection = AsyncExitStack()
         self._connecting = asyncio.Lock()
+        # No worker sees what is refused here.
+        self._rejected = catalogue.REJECTED.counter(metrics.registry)
+        for cause in get_args(Cause):
+            self._rejected.labels(cause)
 
     async def append(self, submission: Submission) -> list[Rejection]:
         for topic, records in _sends(submission.events):
             await self._sender.send(topic, records)
+        for each in submission.refused:
+            self._rejected.labels(each.cause).inc()
         try:
             refused = [(None, json.encode(each)) for each in submission.refused]
             await self._reporter.send("rejected", refused)  # type: ignore[arg-type]
@@ -177,7 +186,7 @@ def _body(topic: OutputTopic, message: Message, owner: str | None) -> bytes | No
 
 @asynccontextmanager
 async def open_front(
-    settings: Settings, options: ServerOptions, health: Health
+    settings: Settings, options: ServerOptions, metrics: ProcessMetrics
 ) -> AsyncIterator[Front]:
     """It starts even while Kafka or Redis is down, and says so on /readyz."""
     settings.require("kafka")
@@ -188,8 +197,8 @@ async def open_front(
             "%s is ignored: a cluster takes its first policy from a worker", settings.policy
         )
     with closing(RedisState(settings)) as state:
-        front = Front(settings, state)
-        checking = asyncio.create_task(front.keep_checking(health))
+        front = Front(settings, state, metrics)
+        checking = asyncio.create_task(front.keep_checking(metrics.health))
         try:
             yield front
         finally:

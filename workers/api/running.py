@@ -37,6 +37,7 @@ from bluffwatch.workers.settings import BadSetting, Settings
 log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 10
+MAX_HEAD_BYTES = 64 * 1024
 # Longer than a proxy's usual minute, so that it never sends into a connection that is closing.
 IDLE_CONNECTION_SECONDS = 75
 
@@ -100,7 +101,7 @@ def _runtime_for(
 
     # The workers count the pipeline.
     process = ProcessMetrics()
-    return open_front(settings, options, process.health), process
+    return open_front(settings, options, process), process
 
 
 def _leave_address(settings: Settings, address: Address) -> None:
@@ -128,11 +129,13 @@ def _config(api: Api, options: ServerOptions) -> uvicorn.Config:
     return uvicorn.Config(
         api.app,
         interface="asgi3",
-        http="httptools",
+        # httptools bounds no header, and drops the body beside Java's `Upgrade: h2c`.
+        http="h11",
+        h11_max_incomplete_event_size=MAX_HEAD_BYTES,
         ws="none",
         lifespan="off",
         log_config=None,
-        log_level="warning",
+        log_level="error",
         access_log=False,
         proxy_headers=False,
         server_header=False,

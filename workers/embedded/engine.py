@@ -17,7 +17,7 @@ from bluffwatch.streams.fold import Fold
 from bluffwatch.streams.intake import Intake, tick_record
 from bluffwatch.streams.ledger import Tick
 from bluffwatch.streams.rejections import without_statements
-from bluffwatch.streams.times import NEVER
+from bluffwatch.streams.times import NEVER, after
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.submission import Submission, in_body
 from bluffwatch.workers.embedded.clock import Clock
@@ -35,6 +35,7 @@ TICK_MILLIS = 1000
 IDLE_TICK_MILLIS = 300_000
 # Each failed write costs a reload of every peer, so for this long the answer is just repeated.
 RETRY_SECONDS = 1.0
+MAX_HOLD_SECONDS = 60
 _TURN_SECONDS = 0.25
 
 
@@ -58,7 +59,8 @@ class Engine:
         self._failure: Exception | None = None
         self._retry_at = 0.0
         self._ticked = self._clock.now()
-        self._tick_due = 0
+        self._tick_due = self._held_until = 0
+        self._hold_clock()
 
     def submit(self, submission: Submission) -> Future[list[Rejection]]:
         """Done once all is durable and folded, with the rejections that the fold added."""
@@ -103,7 +105,7 @@ class Engine:
             error: Exception | None = self._failure
         else:
             error = self._attempt(lambda: self._commit(group))
-        if error is None:
+        if error is None or group[0].done.done():
             return
         if len(group) > 1 and not isinstance(error, Unavailable):
             # One request has met a fault of ours, which should not cost the others.
@@ -158,9 +160,12 @@ class Engine:
 
     def _tick_if_due(self) -> None:
         now = self._clock.now()
-        due = max(self._tick_due, self._ticked + TICK_MILLIS)
-        # After a failure, a tick also finds out whether the store can be written again.
-        if now < due and self._failure is None:
+        if self._failure is not None:
+            # Finds out whether the store can be written again.
+            self.store.load()
+            self.store.commit([], [], self.store.inputs, now)
+            self._committed()
+        if now < max(self._tick_due, self._ticked + TICK_MILLIS, self._held_until):
             return
         fold = self.store.load()
         record = tick_record([Tick(SOURCE, 0, now)], inputs=1, partitions=1)
@@ -173,8 +178,16 @@ class Engine:
     def _committed(self) -> None:
         if isinstance(self._failure, Unavailable):
             log.info("the store can be written again")
+            self._hold_clock()
         self._failure = None
         self.on_commit()
+
+    def _hold_clock(self) -> None:
+        """Senders kept their events during our outage, which must not use up a grace period."""
+        fold = self.store.load()
+        if fold.header.grace_pending:
+            seconds = min(fold.policy.declaration_grace_seconds, MAX_HOLD_SECONDS)
+            self._held_until = after(self._clock.now(), seconds)
 
 
 def _next_timer(fold: Fold) -> int:
