@@ -43,18 +43,22 @@ class Relay:
     def _accept(self):
         with suppress(OSError):
             while True:
-                client, _ = self._listener.accept()
-                try:
-                    if self._refusing:
-                        raise ConnectionRefusedError
-                    server = socket.create_connection((HOST, self.target))
-                except OSError:
-                    _close(client)
-                    continue
-                for way in ((client, server, False), (server, client, True)):
-                    way[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    self._sockets.add(way[0])
-                    threading.Thread(target=self._pump, args=way, daemon=True).start()
+                self._connect(self._listener.accept()[0])
+
+    def _connect(self, client):
+        server = socket.socket()
+        self._sockets |= {client, server}
+        try:
+            if self._refusing:
+                raise ConnectionRefusedError
+            server.connect((HOST, self.target))
+            for each in (client, server):
+                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        except OSError:
+            self._drop(client, server)
+            return
+        for way in ((client, server, False), (server, client, True)):
+            threading.Thread(target=self._pump, args=way, daemon=True).start()
 
     def _pump(self, source, sink, is_reply):
         with suppress(OSError):
@@ -62,9 +66,12 @@ class Relay:
                 if is_reply:
                     self._answering.wait()
                 sink.sendall(data)
-        self._sockets.discard(source)
-        _close(source)
-        _close(sink)
+        self._drop(source, sink)
+
+    def _drop(self, *sockets):
+        for each in sockets:
+            self._sockets.discard(each)
+            _close(each)
 
 
 def _close(each):
