@@ -7,6 +7,7 @@ causes few verdicts, so new peers join it that are wrong at 99% until they are a
 
 import asyncio
 import time
+from collections import defaultdict
 from datetime import datetime
 from math import ceil
 from typing import Any
@@ -24,6 +25,7 @@ from benchmarks.pipeline.run import Run
 _TICK_SECONDS = 0.01
 _TICKS = 2000
 _UNTIMED_TICKS = 100
+_MOST_TICKS_AT_ONCE = 20
 _TICKS_PER_BLUFFER = 3
 _BLUNDERS = 5
 _DRAIN_SECONDS = 300
@@ -78,13 +80,13 @@ def _plan(rig: Rig, load: Load, rate: float, ticks: int) -> list[Flush]:
 
 
 class _Trial:
-    """Batches are packed before it and outputs decoded after it, to leave the worker its core."""
+    """Events are encoded before it and outputs decoded after it, to leave the worker its core."""
 
     def __init__(self, rig: Rig, flushes: list[Flush]) -> None:
         self._rig = rig
         self._flushes = flushes
         self._began = 0.0
-        # The first tick that was appended to an input partition in each millisecond.
+        # By input partition and append time: the earliest tick in that request.
         self._ticks: dict[tuple[int, int], int] = {}
         self._received: dict[str, list[tuple[float, Any]]] = {"assessments": [], "verdicts": []}
         self.sends: list[float] = []
@@ -92,7 +94,6 @@ class _Trial:
 
     async def play(self, claims: int) -> None:
         rig = self._rig
-        packed = [rig.pack(flush) for flush in self._flushes]
         async with AIOKafkaConsumer(bootstrap_servers=rig.settings.kafka) as consumer:
             ends = {TopicPartition(*at): end for at, end in rig.ends([*self._received]).items()}
             consumer.assign(list(ends))
@@ -101,18 +102,26 @@ class _Trial:
             before = sum(rig.cpu_seconds()) + rig.redis_cpu_seconds()
             async with asyncio.timeout(_DRAIN_SECONDS), asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._receive(consumer, claims))
-                self._began = time.monotonic()
-                for tick, batches in enumerate(packed):
-                    await asyncio.sleep(-self._since(tick, time.monotonic()) / 1000)
-                    tasks.create_task(self._send(tick, batches))
+                tasks.create_task(self._send())
             self.cpu = sum(rig.cpu_seconds()) + rig.redis_cpu_seconds() - before
 
-    async def _send(self, tick: int, batches: list[Any]) -> None:
-        for receipt in await self._rig.send(batches):
-            place = (receipt.partition, receipt.timestamp)
-            self._ticks[place] = min(tick, self._ticks.get(place, tick))
-        if tick >= _UNTIMED_TICKS:
-            self.sends.append(self._since(tick, time.monotonic()))
+    async def _send(self) -> None:
+        """As a producer does, it sends together whatever came due during its last request."""
+        self._began, first = time.monotonic(), 0
+        while first < len(self._flushes):
+            await asyncio.sleep(-self._since(first, time.monotonic()) / 1000)
+            late = int((time.monotonic() - self._began) / _TICK_SECONDS) - first
+            due = self._flushes[first : first + 1 + max(0, min(late, _MOST_TICKS_AT_ONCE - 1))]
+            merged: Flush = defaultdict(list)
+            for flush in due:
+                for place, records in flush.items():
+                    merged[place] += records
+            for receipt in await self._rig.send(self._rig.pack(merged)):
+                self._ticks.setdefault((receipt.partition, receipt.timestamp), first)
+            now = time.monotonic()
+            timed = range(max(first, _UNTIMED_TICKS), first + len(due))
+            self.sends += [self._since(tick, now) for tick in timed]
+            first += len(due)
 
     async def _receive(self, consumer: Any, claims: int) -> None:
         """Until every claim is assessed, and then until a quiet second."""

@@ -15,7 +15,7 @@ from benchmarks.pipeline.run import Run
 _PEERS = 8
 _EVENTS = 1_000_000
 _STEPS = 10
-_POLICY = "settled_claims_kept = 2000\njournal_rows_kept = 500\n"
+_POLICY = "settled_claims_kept = 5000\njournal_rows_kept = 500\n"
 # What this benchmark takes "flat" to mean.
 _GROWTH = 0.05
 
