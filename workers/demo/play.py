@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from msgspec import json
 
@@ -13,7 +13,7 @@ from bluffwatch.schemas.outputs import Verdict
 from bluffwatch.schemas.reports.peers import PeerSummary
 from bluffwatch.workers.api.running import Serving
 from bluffwatch.workers.demo import cast
-from bluffwatch.workers.demo.story import BEAT_SECONDS, LATER_BEAT_SECONDS, STORY_BEATS, Story
+from bluffwatch.workers.demo.story import BEAT_SECONDS, STORY_BEATS, Story
 from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.explain.verdicts import show_verdict
 from bluffwatch.workers.fleet import Fleet
@@ -21,6 +21,10 @@ from bluffwatch.workers.fleet import Fleet
 # How much longer the story waits for its HALT, which a policy may have turned off.
 _OVERTIME_BEATS = 30
 _SETTLE_SECONDS = 30
+# After the story the beats slow down twice, so that a forgotten demo does not fill a disk.
+_WATCHED_BEATS = 900
+_WATCHED_SECONDS = 1
+_IDLE_SECONDS = 20
 
 
 class Play:
@@ -63,7 +67,9 @@ class Play:
     async def carry_on(self, stop: asyncio.Event) -> None:
         while not stop.is_set():
             await self._send(self._story.next_beat())
-            await asyncio.sleep(LATER_BEAT_SECONDS)
+            watched = self._story.beat < STORY_BEATS + _WATCHED_BEATS
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), _WATCHED_SECONDS if watched else _IDLE_SECONDS)
 
     async def settle(self) -> list[PeerSummary]:
         """Tie up the loose ends, and return the fleet once its verdicts have been printed."""

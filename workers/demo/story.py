@@ -17,8 +17,6 @@ from bluffwatch.workers.demo import cast
 # The story outlasts the ten seconds that an undeclared use may wait for its declaration.
 STORY_BEATS = 130
 BEAT_SECONDS = 0.1
-# Afterwards the fleet carries on slowly, since its ledger only grows.
-LATER_BEAT_SECONDS = 1.0
 
 _GRANT = 1000
 _BEATS_TO_PLAN = 15
