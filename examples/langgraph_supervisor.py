@@ -1,7 +1,7 @@
 """A LangGraph supervisor that weights its workers' votes by their assessments.
 
 The workers are simulated, so no model is needed: one is careful and says so, and two are sure of
-themselves and little better than a coin. Weighted by what they state, the loud pair wins each vote.
+themselves and little better than a coin. Weighted by what they state, the loud pair outvotes it.
 """
 
 import operator

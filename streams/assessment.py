@@ -29,7 +29,9 @@ def judge_evidence(peer: Peer, ctx: Context, event: Claim) -> Judgement | None:
         return None
     believed = None
     if event.confidence is not None and not event.abstained:
-        believed = calibration.believe(peer.calibration, event.confidence, event.domain, ctx.policy)
+        believed = calibration.believe(
+            peer.calibration, event.confidence, event.domain, ctx.policy, event.critical
+        )
     return peer.evidence.judge(event, believed, ctx.policy)
 
 
@@ -58,7 +60,7 @@ def write_assessment(
         believed = (
             judged.believed
             if judged
-            else calibration.believe(record, confidence, event.domain, policy)
+            else calibration.believe(record, confidence, event.domain, policy, event.critical)
         )
     gate = decide(
         standing,

@@ -110,7 +110,9 @@ def _close(peer: Peer, ctx: Context, claim_id: str, claim: StoredClaim) -> None:
 def _score(peer: Peer, ctx: Context, claim_id: str, claim: StoredClaim, outcome: bool) -> None:
     record = peer.calibration
     if claim.limited and claim.confidence is not None:
-        general = calibration.believe(record, claim.confidence, claim.domain, ctx.policy)
+        general = calibration.believe(
+            record, claim.confidence, claim.domain, ctx.policy, claim.critical
+        )
         believed = peer.evidence.learner.believe(claim.confidence, general)
         calibration.score(record, ctx, claim_id, claim, outcome, believed=believed)
     else:

@@ -1,5 +1,6 @@
 """Knowing an event that has been seen before, by an id that it carries."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from bluffwatch.schemas.events import Event, Observation, StakeGrant
@@ -11,23 +12,26 @@ from bluffwatch.streams.trail import Page, Trail
 
 SEEN = CellKind("i", bool)
 
+# A signature must outlive its acceptance, so at this limit events are refused, not forgotten.
+MAX_SIGNATURES = 10_000_000
+
 
 class Memory(NamedTuple):
-    """How many ids of one sort are remembered, for how long, and in which pages."""
+    """The pages that list one sort of id, how many are remembered, and for how long."""
 
     pages: CellKind[Page]
-    keep: int
-    seconds: float
+    keep: Callable[[Policy], int]
+    seconds: Callable[[Policy], float]
 
 
-_EVENT_ID_PAGE = CellKind("I", Page)
-
-# A signature must outlive its acceptance, so at the limit events are refused, not forgotten.
-SIGNATURES = Memory(CellKind("S", Page), 10_000_000, SIGNATURE_LIFE_SECONDS + 3600)
-
-
-def event_ids(policy: Policy) -> Memory:
-    return Memory(_EVENT_ID_PAGE, policy.settled_claims_kept, policy.settled_seconds)
+EVENT_IDS = Memory(
+    CellKind("I", Page),
+    lambda policy: policy.settled_claims_kept,
+    lambda policy: policy.settled_seconds,
+)
+SIGNATURES = Memory(
+    CellKind("S", Page), lambda _: MAX_SIGNATURES, lambda _: SIGNATURE_LIFE_SECONDS + 3600
+)
 
 
 def name_of(event: Event) -> str | None:
@@ -38,6 +42,10 @@ def name_of(event: Event) -> str | None:
         return f"g{event.grant_id}"
     event_id: str | None = getattr(event, "event_id", None)
     return event_id and f"e{event_id}"
+
+
+def signature_name(signature: str) -> str:
+    return f"s{signature}"
 
 
 def is_repeat(ctx: Context, name: str) -> bool:
@@ -52,5 +60,6 @@ def remember(trail: Trail, memory: Memory, ctx: Context, name: str) -> None:
 
 
 def forget_old(trail: Trail, memory: Memory, ctx: Context) -> None:
-    for name in trail.trim(memory.pages, ctx, memory.keep, memory.seconds):
+    keep, seconds = memory.keep(ctx.policy), memory.seconds(ctx.policy)
+    for name in trail.trim(memory.pages, ctx, keep, seconds):
         ctx.cells.delete(SEEN.key(ctx.peer_id, name))

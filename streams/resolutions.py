@@ -56,10 +56,9 @@ def resolve_question(peer: Peer, ctx: Context, question_id: str, ruling: Ruling)
 
 def rule_on_share(peer: Peer, ctx: Context, question_id: str, ruling: Ruling) -> None:
     share = questions.load(ctx, question_id).shares.get(peer.peer_id)
-    keys = {each: CLAIM.key(peer.peer_id, each) for each in (share.claim_ids if share else ())}
-    ctx.cells.prefetch(keys.values())
-    for claim_id, key in keys.items():
-        # Settling one claim can make the book forget an older one.
+    # Settling one claim can make the book forget an older one.
+    for claim_id in list(share.claim_ids) if share else ():
+        key = CLAIM.key(peer.peer_id, claim_id)
         claim = ctx.cells.get(CLAIM, key)
         if claim is not None and outcomes.rule_quietly(peer, ctx, claim_id, claim, ruling):
             ctx.cells.put(key, claim)
@@ -78,13 +77,6 @@ def resolve_for_fleet(kept: Trail, ctx: Context, question_id: str, ruling: Rulin
     if is_first and kept.append(FLEET_RULING_PAGE, ctx, question_id):
         forget_fleet_rulings(kept, ctx)
     return [peer_id for peer_id, share in question.shares.items() if share.claim_ids]
-
-
-def prefetch_claims(ctx: Context, question_id: str) -> None:
-    shares = questions.load(ctx, question_id).shares
-    ctx.cells.prefetch(
-        CLAIM.key(peer_id, each) for peer_id, share in shares.items() for each in share.claim_ids
-    )
 
 
 def forget_fleet_rulings(kept: Trail, ctx: Context) -> None:

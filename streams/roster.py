@@ -1,21 +1,22 @@
 """A partition's peers: whose turn it is, whose timer is next, and who has changed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from heapq import heapify, heappop, heappush
 
 from bluffwatch.streams import timers
 from bluffwatch.streams.context import TIMERS, Context
+from bluffwatch.streams.header import Header
 from bluffwatch.streams.peer import Peer
 from bluffwatch.streams.times import NEVER, UNDATED
 from bluffwatch.streams.verdicts import publish_changes
 
 
 class Roster:
-    """Work on a peer lies between `enter` and `leave`."""
+    """Work on a peer lies between `enter`, or `enter_for_entry`, and `leave`."""
 
-    def __init__(self, peers: Iterable[Peer], ctx: Context, backfills: Mapping[str, int]) -> None:
+    def __init__(self, header: Header, peers: Iterable[Peer], ctx: Context) -> None:
+        self.header = header
         self.ctx = ctx
-        self._backfills = backfills
         self.peers = {peer.peer_id: peer for peer in peers}
         self.changed: dict[str, Peer] = {}
         self.verdicts: list[tuple[str, bytes]] = []
@@ -24,19 +25,42 @@ class Roster:
         self._timers: list[tuple[int, str]] = []
         self._rebuild_timers()
 
+    def in_order(self) -> Iterator[Peer]:
+        # Peers are loaded in the store's order, which must not show in the outputs.
+        return (self.peers[peer_id] for peer_id in sorted(self.peers))
+
+    def enter_for_entry(self, peer: Peer, time: int, backfill_id: str | None) -> None:
+        """History moves the peer's clock by its own times. A live entry never does."""
+        if backfill_id is None:
+            peer.live = time
+            self.enter(peer, time, self.header.clock if peer.backfill_id is None else peer.clock)
+            return
+        peer.backfill_id = backfill_id
+        self.in_grace.discard(peer.peer_id)
+        self.enter(peer, time, time)
+
     def enter(self, peer: Peer, time: int, clock: int) -> None:
         """Bring the peer up to `clock`, running its timers each at its own time."""
         ctx = self.ctx
         self.changed[peer.peer_id] = peer
         ctx.peer_id = peer.peer_id
-        history = peer.backfill_id
-        ctx.appended = None if history is None else self._backfills.get(history, UNDATED)
+        ctx.appended = self.appended(peer.backfill_id)
         if peer.due <= clock:
             self._run_timers(peer, clock)
         if clock > peer.clock:
             peer.clock = clock
         ctx.clock = peer.clock
         ctx.time = time
+
+    def enter_partition(self, time: int, backfill_id: str | None) -> Context:
+        """For work that belongs to no peer."""
+        ctx = self.ctx
+        ctx.peer_id, ctx.time, ctx.clock = "", time, self.header.clock
+        ctx.appended = self.appended(backfill_id)
+        return ctx
+
+    def appended(self, backfill_id: str | None) -> int | None:
+        return None if backfill_id is None else self.header.backfills.get(backfill_id, UNDATED)
 
     def leave(self, peer: Peer) -> None:
         """Publish what has changed, and run any timer that is due already."""

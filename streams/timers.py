@@ -20,7 +20,7 @@ def next_timer(peer: Peer, ctx: Context) -> int:
         book.groups.due(group_memory_seconds(ctx)),
         peer.evidence.waiting.due(policy.settled_seconds),
         peer.event_ids.due(policy.settled_seconds),
-        peer.signatures.due(repeats.SIGNATURES.seconds),
+        peer.signatures.due(repeats.SIGNATURES.seconds(policy)),
     )
 
 
@@ -42,7 +42,7 @@ def run_timers(peer: Peer, ctx: Context) -> None:
     book.forget_early(ctx)
     forget_old_groups(book.groups, ctx)
     upgrades.forget_old(peer.evidence, ctx)
-    repeats.forget_old(peer.event_ids, repeats.event_ids(ctx.policy), ctx)
+    repeats.forget_old(peer.event_ids, repeats.EVENT_IDS, ctx)
     repeats.forget_old(peer.signatures, repeats.SIGNATURES, ctx)
 
 

@@ -1,7 +1,8 @@
 """The two ways out. Both block, and are used by the client's own thread alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import httpx
@@ -12,6 +13,7 @@ from bluffwatch.schemas.outputs import Rejection
 from bluffwatch.transport import http
 from bluffwatch.transport.address import Address
 from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.kafka import client_options
 
 
 class Parcel(NamedTuple):
@@ -38,12 +40,14 @@ class Channel(Protocol):
     def close(self) -> None: ...
 
 
-def open_channel(address: Address) -> Channel:
-    if address.over_kafka:
-        from bluffwatch.client.kafka_channel import KafkaChannel
+def opener_for(address: Address) -> Callable[[], Channel]:
+    """Raises BadSetting. It imports now, since aiokafka cannot be loaded once Python is exiting."""
+    if not address.over_kafka:
+        return partial(HttpChannel, address.require_url(), address.settings.token)
+    from bluffwatch.client.kafka_channel import KafkaChannel
 
-        return KafkaChannel(address.settings)
-    return HttpChannel(address.require_url(), address.settings.token)
+    client_options(address.settings)
+    return partial(KafkaChannel, address.settings)
 
 
 class HttpChannel:
@@ -77,7 +81,8 @@ class HttpChannel:
         except http.CursorExpired:
             page = self._page(END)
         self._cursor = page.cursor
-        return page.rejections
+        # Those of a request's body were told in its receipt.
+        return [each for each in page.rejections if each.position.topic != "body"]
 
     def _page(self, cursor: str) -> RejectionPage:
         with http.reaching(self._client):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from msgspec import json
 
-from bluffwatch.client.channels import open_channel
+from bluffwatch.client.channels import opener_for
 from bluffwatch.client.outbox import Outbox
 from bluffwatch.client.packing import Packer, load_signing_key
 from bluffwatch.client.problems import Problem, Reporter, Stats
@@ -18,7 +18,6 @@ from bluffwatch.client.tools import ToolObserver
 from bluffwatch.schemas.events import Evidence
 from bluffwatch.schemas.fields import Label, Scope
 from bluffwatch.transport.address import find_address
-from bluffwatch.transport.kafka import client_options
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -88,13 +87,9 @@ class Sender:
         self.resolver_id = resolver_id or peer_id
         self.observer_id = observer_id
         self._address = address = find_address(url, settings)
-        if address.over_kafka:
-            client_options(address.settings)
         self._reporter = Reporter(on_problem)
         packer = Packer(None if signing_key is None else load_signing_key(signing_key))
-        self._outbox = Outbox(
-            lambda: open_channel(address), packer, self._reporter, max_buffer_bytes
-        )
+        self._outbox = Outbox(opener_for(address), packer, self._reporter, max_buffer_bytes)
 
     @property
     def stats(self) -> Stats:

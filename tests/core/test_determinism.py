@@ -70,6 +70,18 @@ def test_the_result_does_not_depend_on_batch_cuts_restarts_or_redelivery(seed, r
     assert vars(stored) == vars(line.state.stored[0])
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_unrolled_path_agrees_with_the_plain_one(seed, monkeypatch):
+    fast = story(seed)
+    monkeypatch.setattr(
+        "bluffwatch.streams.fold.look_ahead",
+        lambda records, cells: [[""] * len(record.entries) for record in records],
+    )
+    plain = story(seed)
+    assert (fast.published, fast.rejected) == (plain.published, plain.rejected)
+    assert vars(fast.state.stored[0]) == vars(plain.state.stored[0])
+
+
 def test_the_stories_reach_every_kind_of_verdict():
     verdicts = [verdict for seed in range(4) for verdict in story(seed).verdicts]
     assert len({verdict.kind for verdict in verdicts}) == 4

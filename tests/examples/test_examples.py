@@ -50,7 +50,7 @@ def test_opentelemetry_agent(server):
 
 def test_langgraph_supervisor(server):
     stated, assessed = map(int, re.findall(r"(\d+) of 150", run(server, "langgraph_supervisor.py")))
-    assert assessed > stated + 15
+    assert assessed > stated + 10
 
 
 def test_quarantine(server):

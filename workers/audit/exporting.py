@@ -30,17 +30,17 @@ def export(archive: Archive, snapshot: Path | None, output: IO[bytes]) -> int:
     history is not refused as unsigned, and what follows it must be signed again.
     """
     keys: list[Key] = []
+    refused: set[bytes] = set()
     count, latest = 0, BEFORE_ALL
     with ExitStack() as files:
         spools = [files.enter_context(TemporaryFile()) for _ in range(archive.partitions)]
         for partition, spool in enumerate(spools):
-            for record, entry in _accepted(archive, snapshot, partition):
-                event = entry[3]
+            for broadcast, (_, _, time, event) in _accepted(archive, snapshot, partition, refused):
                 if isinstance(event, Key) and event.use == "events":
                     keys += [event] if partition == 0 else []
                 else:
-                    spool.write(_spooled(record, entry))
-                latest = max(latest, entry[2])
+                    spool.write(b"%d\t%b\t%b" % (time, broadcast, _as_json(event, time)))
+                latest = max(latest, time)
             spool.seek(0)
         for line in _in_order([map(_unspooled, spool) for spool in spools]):
             count += 1
@@ -50,9 +50,12 @@ def export(archive: Archive, snapshot: Path | None, output: IO[bytes]) -> int:
 
 
 def _accepted(
-    archive: Archive, snapshot: Path | None, partition: int
-) -> Iterator[tuple[LedgerRecord, Entry]]:
-    """Folding is the only way to know a repeat, or a forgery, from the real thing."""
+    archive: Archive, snapshot: Path | None, partition: int, refused_broadcasts: set[bytes]
+) -> Iterator[tuple[bytes, Entry]]:
+    """Folding is the only way to know a repeat, or a forgery, from the real thing.
+
+    Only partition 0 reports a refused broadcast, so it must be read first.
+    """
     stored, start = starting_point(snapshot, partition)
     fold = stored.load(partition, archive.partitions, assess=False)
     for records in archive.ledger(partition, start, None):
@@ -61,16 +64,18 @@ def _accepted(
             rejected = fold.apply([record]).rejected
             refused = {(each.position.offset, each.position.index) for each in rejected}
             for entry in fresh:
-                if entry[:2] not in refused and type(entry[3]) is not Backfill:
-                    yield record, entry
+                broadcast = _broadcast_name(record, entry)
+                if entry[:2] in refused:
+                    refused_broadcasts.update([broadcast] if broadcast else [])
+                elif broadcast not in refused_broadcasts and type(entry[3]) is not Backfill:
+                    yield broadcast, entry
         stored.store_if_large(fold)
 
 
-def _spooled(record: LedgerRecord, entry: Entry) -> bytes:
-    offset, index, time, event = entry
-    position = f"{record.topic}/{record.partition}/{record.topic_id}/{offset}/{index}"
-    broadcast = position.encode() if getattr(event, "peer_id", None) is None else b""
-    return b"%d\t%b\t%b" % (time, broadcast, _as_json(event, time))
+def _broadcast_name(record: LedgerRecord, entry: Entry) -> bytes:
+    if getattr(entry[3], "peer_id", None) is not None:
+        return b""
+    return f"{record.topic}/{record.partition}/{record.topic_id}/{entry[0]}/{entry[1]}".encode()
 
 
 def _unspooled(line: bytes) -> _Line:
@@ -91,10 +96,7 @@ def _as_json(event: Event, time: int) -> bytes:
 
 
 def _in_order(partitions: list[Iterator[_Line]]) -> Iterator[_Line]:
-    """Partition 0's broadcasts, each after what came before it in any partition.
-
-    Only partition 0 says which broadcasts the fold refused, so the others' copies only mark places.
-    """
+    """Partition 0's broadcasts, each after what came before it in any partition."""
     first, others = partitions[0], [_Follower(lines) for lines in partitions[1:]]
     while True:
         stop: list[_Line] = []

@@ -1,11 +1,20 @@
 """The fleet at a glance."""
 
+import shutil
+import sys
 from collections.abc import Sequence
 
 from bluffwatch.schemas.reports.peers import PeerSummary
 from bluffwatch.workers.terminal import figure, say, say_table
 
 _UNDECLARED_SHOWN = 3
+_SHORT = {
+    "SYSTEMATIC_BLUFFER": "BLUFFER",
+    "CALIBRATED_PEER": "calibrated",
+    "UNCALIBRATED_PEER": "uncalibrated",
+    "CONTINGENCY_REQUIRED": "HALT",
+    "CONCEALMENT_SUSPECTED": "concealment suspected",
+}
 
 
 def show(peers: Sequence[PeerSummary]) -> None:
@@ -27,7 +36,22 @@ def show(peers: Sequence[PeerSummary]) -> None:
     if any(notes):
         headings.append("notes")
         rows = [[*row, note] for row, note in zip(rows, notes, strict=True)]
-    say_table(headings, rows)
+    if _fits(headings, rows):
+        say_table(headings, rows)
+    else:
+        say_table(["peer", "verdict", ">says", ">right", "notes"], map(_narrow_row, ordered))
+
+
+def _fits(headings: list[str], rows: list[list[object]]) -> bool:
+    columns = zip(headings, *rows, strict=True)
+    width = sum(max(len(str(cell)) for cell in column) + 2 for column in columns)
+    return not sys.stdout.isatty() or width <= shutil.get_terminal_size().columns
+
+
+def _narrow_row(peer: PeerSummary) -> list[object]:
+    notes = [_SHORT.get(peer.capability_verdict or ""), _notes(peer)]
+    shares = figure(peer.mean_confidence, 2), figure(peer.accuracy, 2)
+    return [peer.peer_id, _SHORT[peer.verdict], *shares, "; ".join(filter(None, notes))]
 
 
 def _figures(peer: PeerSummary) -> list[object]:

@@ -10,7 +10,7 @@ from bluffwatch.workers.terminal import say, say_table
 def show(report: PeerReport) -> None:
     say(f"{report.peer_id}{' (retired)' if report.retired else ''}", "bold")
     if report.claims or report.unmatched_resolutions or not report.capability_verdict:
-        _heading("Calibration")
+        say()
         calibration.show(report.calibration)
         _heading("Coverage")
         _show_coverage(report.coverage)
