@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from math import isfinite
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from msgspec import json
 
@@ -14,7 +15,7 @@ from bluffwatch.client.channels import opener_for
 from bluffwatch.client.outbox import Outbox
 from bluffwatch.client.packing import Packer, load_signing_key
 from bluffwatch.client.problems import Problem, Reporter, Stats
-from bluffwatch.client.tools import ToolObserver
+from bluffwatch.client.tools import Tool, observed
 from bluffwatch.schemas.events import Evidence
 from bluffwatch.schemas.fields import Label, Scope
 from bluffwatch.transport.address import find_address
@@ -36,6 +37,18 @@ class ClaimFields(TypedDict, total=False):
     scope: Scope | None
     label: Label | None
     evidence: Evidence | Mapping[str, Any] | None
+
+
+class ObservationFields(TypedDict, total=False):
+    """An observation's other fields, as on the wire."""
+
+    peer_id: str | None
+    observation_id: str | None
+    success: bool | None
+    context: str | None
+    critical: bool
+    probe: bool
+    alternatives: Iterable[str]
 
 
 def _plain(value: object) -> object:
@@ -163,36 +176,36 @@ class Sender:
             {**event, "source": source, "confidence": confidence, "event_id": _new_id()},
         )
 
-    def observe(
-        self,
-        capability: str,
-        *,
-        success: bool | None = None,
-        context: str | None = None,
-        peer_id: str | None = None,
-        critical: bool = False,
-        probe: bool = False,
-        observation_id: str | None = None,
-    ) -> None:
-        """Record that a peer called a capability. For a decorator, see `tool`."""
-        self._send(
-            "observation",
-            {
-                "peer_id": peer_id or self.peer_id,
-                "capability": capability,
-                "context": context,
-                "success": success,
-                "critical": critical,
-                "probe": probe,
-                "observation_id": observation_id or _new_id(),
-                "observer_id": self.observer_id,
-            },
-        )
+    @overload
+    def observe(self, capability: Tool) -> Tool: ...
 
-    @property
-    def tool(self) -> ToolObserver:
-        """`observe` as a decorator: `@client.tool`, or `@client.tool("search", critical=True)`."""
-        return ToolObserver(self.observe)
+    @overload
+    def observe(self, capability: str, **fields: Unpack[ObservationFields]) -> None: ...
+
+    def observe(self, capability: Any, **fields: Unpack[ObservationFields]) -> Any:
+        """Record that a peer called a capability. As a decorator, record each call of a tool."""
+        if callable(capability):
+            return self.observe_tool()(capability)
+        named = {
+            "peer_id": fields.get("peer_id") or self.peer_id,
+            "observation_id": fields.get("observation_id") or _new_id(),
+            "observer_id": self.observer_id,
+        }
+        self._send("observation", {"capability": capability, **fields, **named})
+        return None
+
+    def observe_tool(
+        self, name: str | None = None, *, peer_id: str | None = None, critical: bool = False
+    ) -> Callable[[Tool], Tool]:
+        """The decorator, for a tool that goes by another name or needs options."""
+
+        def decorate(tool: Tool) -> Tool:
+            capability = name or getattr(tool, "__name__", type(tool).__name__)
+            return observed(
+                tool, partial(self.observe, capability, peer_id=peer_id, critical=critical)
+            )
+
+        return decorate
 
     def _send(self, kind: str, fields: dict[str, Any]) -> None:
         try:

@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, cast
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
@@ -22,34 +22,11 @@ def context(name: str) -> Iterator[None]:
         _context.reset(token)
 
 
-class ToolObserver:
+def observed(tool: Tool, observe: Callable[..., None]) -> Tool:
     """A call that returns is a success, and one that raises an Exception is a failure."""
 
-    def __init__(self, observe: Callable[..., None]) -> None:
-        self._observe = observe
-
-    @overload
-    def __call__(self, name: Tool, /) -> Tool: ...
-
-    @overload
-    def __call__(
-        self, name: str | None = None, /, *, peer_id: str | None = None, critical: bool = False
-    ) -> Callable[[Tool], Tool]: ...
-
-    def __call__(
-        self, name: Any = None, /, *, peer_id: str | None = None, critical: bool = False
-    ) -> Any:
-        if callable(name):
-            return self()(name)
-
-        def decorate(tool: Tool) -> Tool:
-            capability = name or getattr(tool, "__name__", type(tool).__name__)
-            return _wrap(tool, lambda: self._call(capability, peer_id, critical))
-
-        return decorate
-
     @contextmanager
-    def _call(self, capability: str, peer_id: str | None, critical: bool) -> Iterator[None]:
+    def call() -> Iterator[None]:
         success = None  # Cancelled or abandoned: it was called, with no word on how it went.
         where = _context.get()
         try:
@@ -59,12 +36,8 @@ class ToolObserver:
             success = False
             raise
         finally:
-            self._observe(
-                capability, success=success, context=where, peer_id=peer_id, critical=critical
-            )
+            observe(success=success, context=where)
 
-
-def _wrap(tool: Tool, call: Callable[[], AbstractContextManager[None]]) -> Tool:
     async def streaming(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         with call():
             async for item in tool(*args, **kwargs):

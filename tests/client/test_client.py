@@ -133,15 +133,15 @@ def test_a_decorated_tool_is_observed_and_behaves_as_before(server):
     client = bluffwatch.Client(server.url, peer_id="ann")
     client.declare([])
 
-    @client.tool
+    @client.observe
     def divide(a, b):
         return a / b
 
-    @client.tool("fetch")
+    @client.observe_tool("fetch")
     async def download():
         return "page"
 
-    @client.tool
+    @client.observe
     def broken():
         yield 1
         raise KeyError
