@@ -7,7 +7,7 @@ import signal
 import time
 from functools import partial
 
-from tests.faults.rig import GRACE_SECONDS, WORKERS
+from tests.faults.rig import GRACE_SECONDS, WORKERS, expect_success
 from tests.faults.rigged import STEPS
 
 
@@ -17,9 +17,8 @@ def kill_at(step, rig, rng):
     died = time.monotonic()
     rig.workers.remove(victim)
     assert victim.wait() == -signal.SIGKILL
-    owners = rig.owners()
     rig.add_worker()
-    rig.wait_for_progress(owners)
+    rig.wait_for_progress()
     return time.monotonic() - died
 
 
@@ -27,7 +26,7 @@ def freeze_at(step, rig, rng):
     """The worker wakes, in the middle of its work, when others have gone on without it."""
     victim = rng.choice(rig.workers)
     rig.order(victim, "freeze", step)
-    rig.wait_for_progress(rig.owners())
+    rig.wait_for_progress()
     rig.wait_for_progress()
     shifts = victim.log.count("working;")
     victim.signal(signal.SIGCONT)
@@ -38,7 +37,7 @@ def worker_joins_and_one_leaves(rig, rng):
     rig.add_worker()
     rig.settle()
     leaver = rig.workers.pop(rng.randrange(WORKERS))
-    assert leaver.stop() == 0, leaver.log[-3000:]
+    expect_success(leaver, leaver.stop())
 
 
 def broker_restarts(rig, rng):

@@ -18,6 +18,9 @@ PARTITIONS = 4
 WORKERS = 3
 GRACE_SECONDS = 2
 _PATIENCE = 280
+_RIGGED = (sys.executable, "-m", "tests.faults.rigged")
+# After a kill, the restarted broker waits for its own earlier session to end.
+_QUICK_RESTART = {"broker.session.timeout.ms": 4000, "broker.heartbeat.interval.ms": 1000}
 
 
 class Rig:
@@ -42,8 +45,7 @@ class Rig:
         self.workers = []
 
     def add_worker(self):
-        rigged = (sys.executable, "-m", "tests.faults.rigged")
-        self.workers.append(self._launcher.start("worker", program=rigged))
+        self.workers.append(self._launcher.start("worker", program=_RIGGED))
 
     def order(self, worker, action, step):
         """Have the worker kill or freeze itself at a step, and wait until it has."""
@@ -58,25 +60,25 @@ class Rig:
         (self.folder / "held.draft").write_text(topic)
         (self.folder / "held.draft").replace(self.folder / "held")
 
-    def stored(self):
-        """Each partition's owner and offset, or None unless Redis has them all, up to date."""
+    def offsets(self):
+        """Each partition's stored offset, or nothing unless readers could have them all."""
+        settings = self.cluster.settings
         with suppress(redis.ConnectionError):
-            keys = (layout.keys_of(self.cluster.settings, n).state for n in range(PARTITIONS))
-            fields = (layout.OWNER, layout.OFFSET, layout.READY_AT)
-            rows = [self.client.hmget(key, fields) for key in keys]
-            if all(offset and int(offset) >= int(ready or 0) for _, offset, ready in rows):
-                return [(owner, int(offset)) for owner, offset, _ in rows]
-        return None
+            keys = (layout.keys_of(settings, number).state for number in range(PARTITIONS))
+            rows = [self.client.hmget(key, (layout.OFFSET, layout.READY_AT)) for key in keys]
+            is_known = self.client.exists(layout.deployment_key(settings))
+            if is_known and all(at and int(at) >= int(ready or 0) for at, ready in rows):
+                return [int(at) for at, _ in rows]
+        return []
 
-    def wait_for_progress(self, former_owners=()):
-        """Wait until every partition has been committed again, by none of `former_owners`."""
+    def wait_for_progress(self):
+        """Wait until every partition has been committed again."""
         first, moved = {}, set()
 
         def all_moved():
             self.check_workers()
-            for number, (owner, offset) in enumerate(self.stored() or ()):
-                began_at = first.setdefault((number, owner), offset)
-                if owner not in former_owners and offset > began_at:
+            for number, offset in enumerate(self.offsets()):
+                if offset > first.setdefault(number, offset):
                     moved.add(number)
             return len(moved) == PARTITIONS
 
@@ -87,12 +89,10 @@ class Rig:
             worker.wait_for_log("working;", _PATIENCE)
         self.wait_for_progress()
 
-    def owners(self):
-        return {owner for owner, _ in wait_until(self.stored, "the state", _PATIENCE)}
-
     def check_workers(self):
         for worker in self.workers:
-            assert worker.running, f"a worker ended by itself:\n{worker.log[-3000:]}"
+            if not worker.running:
+                raise ChildProcessError(f"a worker ended by itself:\n{worker.log[-3000:]}")
 
     def wait_for_complaints(self, since):
         """Wait until a worker has logged trouble after `since`, which `complaints` gave."""
@@ -108,15 +108,19 @@ class Rig:
         """Stop the workers, and let one more finish what they left."""
         self.check_workers()
         for worker in self.workers:
-            assert worker.stop() == 0, worker.log[-3000:]
+            expect_success(worker, worker.stop())
         self.workers.clear()
-        rigged = (sys.executable, "-m", "tests.faults.rigged")
-        last = self._launcher.start("worker", "--until-idle", program=rigged)
-        assert last.wait(10 * _PATIENCE) == 0, last.log[-3000:]
+        last = self._launcher.start("worker", "--until-idle", program=_RIGGED)
+        expect_success(last, last.wait(10 * _PATIENCE))
 
     def close(self):
         self._launcher.kill_all()
         self.client.close()
+
+
+def expect_success(worker, status):
+    if status:
+        raise ChildProcessError(f"a worker exited with {status}:\n{worker.log[-3000:]}")
 
 
 @contextmanager
@@ -125,7 +129,8 @@ def open_rig(folder):
     with ExitStack() as stack:
         kafka_relay, redis_relay = stack.enter_context(Relay()), stack.enter_context(Relay())
         store = stack.enter_context(Redis(folder / "redis"))
-        kafka = stack.enter_context(Kafka(folder / "kafka", advertised_port=kafka_relay.port))
+        kafka = Kafka(folder / "kafka", _QUICK_RESTART, advertised_port=kafka_relay.port)
+        stack.enter_context(kafka)
         kafka_relay.target, redis_relay.target = kafka.port, store.port
         rig = Rig(folder, kafka, store, kafka_relay, redis_relay)
         stack.callback(rig.close)

@@ -26,9 +26,6 @@ SINGLE_NODE = {
     "transaction.state.log.num.partitions": 1,
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
-    # After a kill, the restarted broker waits for its own earlier session to end.
-    "broker.session.timeout.ms": 4000,
-    "broker.heartbeat.interval.ms": 500,
     "log.cleaner.dedupe.buffer.size": 4 << 20,
     "log.segment.delete.delay.ms": 1000,
 }

@@ -20,7 +20,7 @@ from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from bluffwatch.transport.kafka import REQUEST_SECONDS, client_options
-from bluffwatch.workers.cluster.kafka_client import kafka_errors
+from bluffwatch.workers.cluster.kafka_errors import kafka_errors
 from bluffwatch.workers.cluster.metadata_v10 import MetadataWithIds
 from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.settings import Settings

@@ -12,7 +12,7 @@ from aiokafka.partitioner import murmur2
 
 from bluffwatch.transport.kafka import REQUEST_SECONDS, client_options
 from bluffwatch.workers.cluster.admin import Part
-from bluffwatch.workers.cluster.kafka_client import kafka_errors
+from bluffwatch.workers.cluster.kafka_errors import kafka_errors
 from bluffwatch.workers.cluster.topics import MAX_BATCH_BYTES
 from bluffwatch.workers.settings import Settings
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 from aiokafka import errors
 
-from bluffwatch.transport.kafka import client_options as client_options
 from bluffwatch.workers.errors import Failure, Unavailable
 from bluffwatch.workers.settings import Settings
 
