@@ -1,6 +1,6 @@
 """Cold state: small packed values that are loaded only when an entry needs them.
 
-The first character of a key names its kind; `docs/formats.md` lists them.
+The first character of a key names its kind; `docs/compatibility.md` lists them.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

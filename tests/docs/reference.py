@@ -1,0 +1,86 @@
+"""The pages of the manual that are made from the code: `python -m tests.docs.reference`."""
+
+from dataclasses import fields
+
+import click
+from msgspec import json
+
+from bluffwatch.schemas.policy import Policy
+from bluffwatch.transport.settings import NAMES, SECRETS, Settings
+from bluffwatch.workers.cli.main import bluffwatch
+from bluffwatch.workers.policy_file import descriptions
+from tests.support.data import ROOT
+
+MARK = "<!-- From here on, made by: python -m tests.docs.reference -->\n"
+
+
+def commands(group=bluffwatch, path=()):
+    """Each command that can be run, with the words that name it."""
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, (*path, name))
+        else:
+            yield " ".join((*path, name)), command
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "".join(
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines
+    )
+
+
+def _command_section(name, command):
+    context = click.Context(command)
+    arguments = " ".join(command.collect_usage_pieces(context)[1:])
+    paragraphs = [" ".join(each.split()) for each in command.help.replace("\b", "").split("\n\n")]
+    flags = [
+        record
+        for each in command.params
+        if isinstance(each, click.Option) and each.name not in (*NAMES, "config")
+        if (record := each.get_help_record(context))
+    ]
+    text = f"### `{f'{name} {arguments}'.strip()}`\n\n{' '.join(paragraphs)}\n"
+    rows = [[f"`{flag}`", " ".join(about.split())] for flag, about in flags]
+    return text + ("\n" + table(["Flag", "Meaning"], rows) if rows else "")
+
+
+def commands_page():
+    settings = [
+        [
+            f"`{each.name}`" + (f", `{each.name}_file`" if each.name in SECRETS else ""),
+            each.metadata["about"] + (f" Default: `{each.default}`." if each.default else ""),
+        ]
+        for each in fields(Settings)
+    ]
+    sections = "\n".join(_command_section(*each) for each in commands())
+    return f"\n{table(['Setting', 'Meaning'], settings)}\n## Reference\n\n{sections}"
+
+
+def policy_page():
+    def default(value):
+        if isinstance(value, dict) and value:
+            return "see `policy show`"
+        if isinstance(value, float) and value >= 86_400:
+            return f"{value / 86_400:g} days"
+        return f"`{json.encode(value).decode()}`"
+
+    rows = [
+        [f"`{name}`", default(getattr(Policy(), name)), about]
+        for name, about in descriptions().items()
+    ]
+    return "\n" + table(["Setting", "Default", "Meaning"], rows)
+
+
+def pages():
+    """Each page's path, and the text that it should have."""
+    for name, make in (("commands.md", commands_page), ("policy.md", policy_page)):
+        path = ROOT / "docs" / name
+        yield path, path.read_text().partition(MARK)[0] + MARK + make()
+
+
+if __name__ == "__main__":
+    for path, text in pages():
+        path.write_text(text)
