@@ -57,7 +57,7 @@ class Rival:
     title: str
     command: Callable[[], Sequence[object]]
     assesses: bool = False
-    # Events of other peers that it is given first, as a multiple of the measured ones.
+    # Events of other peers that it is given first, for the JIT, as a multiple of those measured.
     extra_warm_up: int = 0
     stages = _RIVALS_READ
 
@@ -89,6 +89,12 @@ RIVALS = {
     "kafka-streams": Rival(
         "Kafka Streams: join, binned calibration, assessments",
         toolbox.kafka_streams_command,
+        assesses=True,
+        extra_warm_up=2,
+    ),
+    "kafka-streams-heap": Rival(
+        "The same, with its stores on the heap instead of RocksDB",
+        lambda: (*toolbox.kafka_streams_command(), "--in-memory"),
         assesses=True,
         extra_warm_up=2,
     ),

@@ -3,6 +3,9 @@
 A contender starts, and works through the opening and a warm-up, none of which counts. Then, in each
 round, it is paused while a backlog is written, and its CPU time is read before the pause and again
 once its consumer group has committed all of that backlog.
+
+A round thus ends with a full commit, and holds whatever a contender burns while it waits for one.
+Both weigh more in small rounds, so a small run overstates every cost.
 """
 
 import time

@@ -1,4 +1,7 @@
-"""Where a worker's time goes under a backlog: py-spy samples the thread that holds the GIL."""
+"""Where a worker's time goes under a backlog: py-spy samples the thread that holds the GIL.
+
+So system calls, and Redis's own time, are not in it.
+"""
 
 import re
 import signal

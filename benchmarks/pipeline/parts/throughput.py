@@ -9,7 +9,7 @@ from benchmarks.pipeline.rig import tell
 from benchmarks.pipeline.run import Run
 
 _TIMES = "{:.2f}×"
-_LEAST_LEAD = {"faust": 4, "quix": 3, "kafka-streams": 1}
+_LEAST_LEAD = {"faust": 4, "quix": 3, "kafka-streams": 1, "kafka-streams-heap": 1}
 
 
 def throughput(run: Run) -> list[Row]:

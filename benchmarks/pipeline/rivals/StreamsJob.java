@@ -22,9 +22,10 @@ import org.apache.kafka.streams.state.Stores;
 /**
  * The join, a calibration in ten bins and an assessment for each claim, on Kafka Streams.
  *
- * <p>One stream thread, and RocksDB stores with the record cache and changelogs. The DSL's joins
- * need a window, which a resolution months late would miss, so this is a processor. It has no
- * sequential test, domains, digests, evidence gate, stakes, capability guard or retention.
+ * <p>One stream thread, and stores with the record cache and changelogs: on RocksDB, which is the
+ * default, or on the heap with --in-memory. The DSL's stream joins need a window, which a resolution
+ * months late would miss, so this is a processor. It has no sequential test, domains, digests,
+ * evidence gate, stakes, capability guard or retention.
  */
 public final class StreamsJob extends ContextualProcessor<String, byte[], String, byte[]> {
   public static final class Event {
@@ -155,11 +156,13 @@ public final class StreamsJob extends ContextualProcessor<String, byte[], String
 
   public static void main(String[] arguments) {
     String prefix = System.getenv("BLUFFWATCH_PREFIX");
+    boolean inMemory = List.of(arguments).contains("--in-memory");
     StreamsBuilder builder = new StreamsBuilder();
     for (String name : List.of("claims", "peers")) {
+      var store =
+          inMemory ? Stores.inMemoryKeyValueStore(name) : Stores.persistentKeyValueStore(name);
       builder.addStateStore(
-          Stores.keyValueStoreBuilder(
-                  Stores.persistentKeyValueStore(name), Serdes.String(), Serdes.ByteArray())
+          Stores.keyValueStoreBuilder(store, Serdes.String(), Serdes.ByteArray())
               .withCachingEnabled());
     }
     builder.stream(
