@@ -5,6 +5,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import count
+from threading import Event
 
 import httpx
 import pytest
@@ -20,6 +21,7 @@ from bluffwatch.workers.embedded.engine import Engine, running_engine
 from bluffwatch.workers.embedded.snapshot import open_snapshot
 from bluffwatch.workers.embedded.store import Store
 from bluffwatch.workers.errors import Failure
+from bluffwatch.workers.fleet import Fleet
 from bluffwatch.workers.offline import MemoryPartition
 from bluffwatch.workers.telemetry import Observer
 from tests.services.process import wait_until
@@ -122,13 +124,14 @@ def test_a_full_disk_is_refused_clearly_and_recovered_from(tmp_path):
 
 
 def test_a_fault_in_one_request_costs_no_other_in_its_group(tmp_path, monkeypatch):
-    take = Fold._take_peer_event
+    apply = Fold.apply
 
-    def faulty(fold, record, peer_id, *rest):
-        take(fold, record, peer_id, *rest)
-        assert peer_id != "unlucky"
+    def faulty(fold, records):
+        outputs = apply(fold, records)
+        assert "unlucky" not in fold.peers
+        return outputs
 
-    monkeypatch.setattr(Fold, "_take_peer_event", faulty)
+    monkeypatch.setattr(Fold, "apply", faulty)
     with closing(Store(tmp_path, {}, Observer())) as store:
         engine = Engine(store, True, Observer())
         sent = [
@@ -141,6 +144,25 @@ def test_a_fault_in_one_request_costs_no_other_in_its_group(tmp_path, monkeypatc
     with open_snapshot(tmp_path) as snapshot:
         assert sorted(dict(snapshot.peers())) == ["ann", "bob"]
     assert_state_is_the_fold_of_the_ledger(tmp_path)
+
+
+def test_a_slow_listing_holds_up_no_other_request(tmp_path, monkeypatch):
+    begun, released = Event(), Event()
+
+    def slow(fleet):
+        begun.set()
+        assert released.wait(120)
+        return []
+
+    monkeypatch.setattr(Fleet, "peers", slow)
+    with serve_here(tmp_path) as server, ThreadPoolExecutor(12) as pool:
+        listings = [pool.submit(server.get, "/v1/peers") for _ in range(12)]
+        assert begun.wait(120)
+        assert server.post(claim("ann", 0))["accepted"] == 1
+        assert server.http.post("/v1/assess", json=claim("ann", 1)).is_success
+        assert server.get("/v1/peers/ann")["claims"] == 1
+        released.set()
+        assert all(each.result() == {"peers": []} for each in listings)
 
 
 def test_a_body_keeps_its_order_across_topics(tmp_path):

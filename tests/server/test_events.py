@@ -41,13 +41,15 @@ def test_every_form_of_body_counts(api, peer):
         (json.dumps(cloud(11)["data"]), binary, 1),
         (iter([b"[", text(12).encode(), b"]"]), {}, 1),
         (text(13), {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c"}, 1),
+        (text(14) + text(15), {}, 2),
+        (f"{text(16, indent=2)}\n{text(17, indent=2)}\n", {}, 2),
         ("[]", {}, 0),
     ]
     for body, headers, count in bodies:
         response = api.http.post("/v1/events", content=body, headers=headers)
         assert response.status_code == 202, body
         assert (response.json()["accepted"], response.json()["rejected"]) == (count, []), body
-    api.wait_for_peer(peer, lambda report: report["claims"] == 14)
+    api.wait_for_peer(peer, lambda report: report["claims"] == 18)
 
 
 def test_bad_events_are_listed_by_place_and_spoil_no_others(api, peer):

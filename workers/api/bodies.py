@@ -85,11 +85,24 @@ def split_body(body: bytes, headers: Headers) -> list[bytes]:
         attributes = [(k.replace("-", "_", 1), unquote_to_bytes(v)) for k, v in headers.items()]
         body = cloudevents.with_headers(body, attributes) or b""
     elements: list[bytes] = []
-    for line in _lines(body) if _has_lines(body, headers) else [body]:
-        elements += split_events(line, MAX_BODY_EVENTS + 1)
+    for value in _values(body, media_type(headers) in _LINE_TYPES):
+        elements += split_events(value, MAX_BODY_EVENTS + 1)
         if len(elements) > MAX_BODY_EVENTS:
             raise Refused("too_large", f"a body may hold {MAX_BODY_EVENTS:,} events: split it")
     return elements
+
+
+def _values(body: bytes, said_to_be_lines: bool) -> list[bytes]:
+    """Senders often leave the type as curl sets it, so the shape counts too."""
+    if (body.startswith(b"[") and not said_to_be_lines) or _is_json(body):
+        return [body]
+    if _is_json(body.partition(b"\n")[0]):
+        return _lines(body)
+    # `curl -d @FILE` drops the line ends, and `jq` adds more.
+    run_together = split_events(b"[%b]" % body, MAX_BODY_EVENTS + 1)
+    if run_together and all(map(_is_json, run_together)):
+        return run_together
+    return _lines(body) if said_to_be_lines or b"\n{" in body else [body]
 
 
 def _lines(body: bytes) -> list[bytes]:
@@ -99,14 +112,9 @@ def _lines(body: bytes) -> list[bytes]:
     return lines
 
 
-def _has_lines(body: bytes, headers: Headers) -> bool:
-    """Senders often leave the type as curl sets it, so the shape counts too."""
-    if media_type(headers) in _LINE_TYPES:
-        return True
-    if body.startswith(b"[") or b"\n{" not in body:
-        return False
+def _is_json(data: bytes) -> bool:
     try:
-        _check_json(body)
+        _check_json(data)
     except (DecodeError, UnicodeDecodeError, RecursionError):
-        return True
-    return False
+        return False
+    return True

@@ -53,6 +53,7 @@ class _Sent(Struct):
 class Front(Runtime):
     name = "cluster"
     folds = False
+    is_local = False
     # Each has connections to Kafka of its own.
     max_followers = 200
 

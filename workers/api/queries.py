@@ -61,7 +61,8 @@ class Queries:
         with self._reads.holding(caller):
             claim = _claim_of(await read_body(request, lambda _: None, MAX_EVENT_BYTES))
             caller.narrow(claim.peer_id)
-            assessment = await self._ask(self._quick, lambda fleet: fleet.assess_json(claim))
+            threads = None if self._runtime.is_local else self._quick
+            assessment = await self._ask(threads, lambda fleet: fleet.assess_json(claim))
         return Response(assessment, media_type=JSON)
 
     async def peers(self, request: Request, caller: Caller) -> Response:
@@ -145,11 +146,13 @@ class Queries:
             answer = every_line if accepts(request, JSON_LINES) else one_page
             return await self._ask(self._slow, answer)
 
-    async def _ask(self, threads: ThreadPoolExecutor, question: Callable[[Fleet], T]) -> T:
+    async def _ask(self, threads: ThreadPoolExecutor | None, question: Callable[[Fleet], T]) -> T:
         def ask() -> T:
             with self._runtime.reading() as state:
                 return question(Fleet(state))
 
+        if threads is None:
+            return ask()
         return await asyncio.get_running_loop().run_in_executor(threads, ask)
 
 

@@ -26,6 +26,8 @@ class Runtime(ABC):
     name: ClassVar[Literal["embedded", "cluster"]]
     # Whether events are folded by the time that `append` returns.
     folds: ClassVar[bool]
+    # Whether state is on this machine, where one peer is read sooner than a thread could start.
+    is_local: ClassVar[bool]
     # How many requests may read the feeds at once.
     max_followers: ClassVar[int]
 

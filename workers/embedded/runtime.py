@@ -33,6 +33,7 @@ _LOCK_SECONDS = 2
 class EmbeddedRuntime(Runtime):
     name = "embedded"
     folds = True
+    is_local = True
     max_followers = 1000
 
     def __init__(self, engine: Engine, readers: Readers) -> None:
