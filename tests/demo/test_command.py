@@ -1,6 +1,5 @@
 """`bluffwatch demo`, as a process."""
 
-import json
 import os
 import pty
 import re
@@ -18,6 +17,8 @@ from confluent_kafka.admin import AdminClient
 
 from bluffwatch.schemas.http import DEFAULT_PORT
 from bluffwatch.workers.cli.commands.demo import command
+from bluffwatch.workers.connection import connect
+from bluffwatch.workers.settings import Settings
 from tests.services.process import wait_until
 from tests.support.server import plain_environment, run_cli
 
@@ -73,21 +74,36 @@ def test_on_a_terminal_it_serves_until_ctrl_c_and_finds_a_free_port(scratch):
     assert b"Traceback" not in shown
 
 
+def test_a_reader_that_leaves_ends_it_quietly(scratch):
+    words = [sys.executable, "-m", "bluffwatch", "demo", "--forever", "--port", "0"]
+    env = plain_environment() | {"TMPDIR": str(scratch)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, cwd=scratch, env=env, **pipes) as demo:
+        try:
+            assert any(b"SYSTEMATIC_BLUFFER" in line for line in demo.stdout)
+            demo.stdout.close()
+            assert (demo.wait(120), demo.stderr.read()) == (1, b"")
+        finally:
+            demo.kill()
+
+
 def test_a_folder_that_is_named_is_kept_and_can_be_played_into_again(tmp_path):
     def claims():
         done = run_cli("demo", "--seconds", 0.3, "--port", 0, "--data", "kept", cwd=tmp_path)
         assert done.returncode == 0, done.stderr
-        listed = run_cli("peers", "--json", "--data", "kept", cwd=tmp_path)
-        return sum(peer["claims"] for peer in json.loads(listed.stdout)["peers"])
+        with connect(Settings(data=str(tmp_path / "kept"))) as connection:
+            return sum(peer.claims for peer in connection.fleet.peers())
 
     assert 0 < claims() < claims()
 
 
 def test_with_kafka_it_brings_a_worker_and_leaves_the_real_prefix_alone(cluster):
-    done = cluster.run("demo", "--seconds", 3, "--port", 0)
-    assert re.search(r"critical +sales-forecaster +SYSTEMATIC_BLUFFER", done.stdout)
+    demo = cluster.start("demo", "--forever", "--port", 0)
+    demo.wait_for_log("sales-forecaster  SYSTEMATIC_BLUFFER")
+    assert demo.stop() == 0
+    assert re.search(r"^ticket-router +\w+ +(\d+) +\1 ", demo.log, re.MULTILINE)
     prefix = cluster.settings.prefix
-    assert f"{prefix}-demo-" in done.stderr
+    assert f"{prefix}-demo-" in demo.log
     admin = AdminClient(cluster.client_config)
     wait_until(
         lambda: not any(name.startswith(prefix) for name in admin.list_topics(timeout=60).topics),

@@ -19,7 +19,7 @@ from bluffwatch.workers.explain.verdicts import show_verdict
 from bluffwatch.workers.fleet import Fleet
 
 # How much longer the story waits for its HALT, which a policy may have turned off.
-_OVERTIME_BEATS = 30
+_OVERTIME_BEATS = 60
 _SETTLE_SECONDS = 30
 # After the story the beats slow down twice, so that a forgotten demo does not fill a disk.
 _WATCHED_BEATS = 900

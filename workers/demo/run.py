@@ -72,10 +72,18 @@ def _stop_at_signal() -> asyncio.Event:
 
 async def _first_of(*work: Awaitable[object]) -> None:
     """Cancel the rest when one ends. Its failure is raised as it is, not in a group."""
-    tasks = [asyncio.ensure_future(each) for each in work]
+    tasks = [asyncio.ensure_future(_without_exit(each)) for each in work]
     done, rest = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in rest:
         task.cancel()
     await asyncio.gather(*rest, return_exceptions=True)
     for task in done:
         task.result()
+
+
+async def _without_exit(work: Awaitable[object]) -> None:
+    """rich exits when its reader has left, which in a task would cancel the cleaning up."""
+    try:
+        await work
+    except SystemExit:
+        raise BrokenPipeError from None
