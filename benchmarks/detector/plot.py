@@ -25,6 +25,10 @@ def draw(delays: dict[str, dict[str, Floats]], path: Path) -> None:
     figure.supxlabel("Outcomes since the attack began", fontsize="medium")
     figure.supylabel("Attackers caught (%)", fontsize="medium")
     figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside upper center", ncols=7, frameon=False
+        *axes.get_legend_handles_labels(),
+        loc="outside upper center",
+        ncols=7,
+        frameon=False,
+        fontsize="small",
     )
     figure.savefig(path, dpi=110, metadata={"Software": None})
