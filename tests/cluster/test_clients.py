@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import threading
 from contextlib import aclosing
 
 import faust
@@ -53,6 +54,28 @@ async def test_the_private_attributes_that_we_use_are_still_there(cluster):
         assert joined._thread._consumer._subscription._fetch_count == 0
 
     assert len(assignment.parts) == 9
+
+
+@pytest.mark.parametrize("moment", ["on_start", "on_thread_stop"])
+async def test_a_feed_cancelled_at_any_moment_leaves_no_thread(cluster, monkeypatch, moment):
+    loop, original, threads = asyncio.get_running_loop(), getattr(feed._Thread, moment), []
+
+    async def interrupted(self):
+        threads.append(threading.current_thread())
+        loop.call_soon_threadsafe(joining.cancel)
+        await asyncio.sleep(0.2)
+        await original(self)
+
+    async def join():
+        async with feed.open_feed(cluster.settings):
+            pass
+
+    monkeypatch.setattr(feed._Thread, moment, interrupted)
+    joining = asyncio.ensure_future(join())
+    await asyncio.wait([joining])
+
+    assert joining.cancelled()
+    assert [thread.is_alive() for thread in threads] == [False]
 
 
 @pytest.mark.parametrize(

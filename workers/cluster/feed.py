@@ -150,14 +150,14 @@ class Feed:
         self._thread = app.consumer._thread
 
     async def join(self) -> None:
-        await self._app.start()
+        await _to_its_end(self._app.start())
         await self._call(self._subscribe())
 
     async def leave(self) -> None:
         self._leaving = True
         if self._assignment:
             self._assignment.release()
-        await self._app.stop()
+        await _to_its_end(self._app.stop())
 
     async def _subscribe(self) -> None:
         consumer = self._thread._consumer
@@ -257,6 +257,16 @@ class Feed:
 
     def _full(self, part: Part) -> Any:
         return TopicPartition(self.settings.topic(part[0]), part[1])
+
+
+async def _to_its_end(work: Coroutine[Any, Any, None]) -> None:
+    """Put off a cancellation: cut short, Faust's start or stop leaves its thread running."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.wait([task])
+        raise
 
 
 async def _on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> T:
