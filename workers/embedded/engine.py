@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -57,7 +57,8 @@ class Engine:
         self._queue: SimpleQueue[_Waiting | None] = SimpleQueue()
         self._stopping = False
         self._failure: Exception | None = None
-        self._retry_at = 0.0
+        self._retry_at = self._linger_until = 0.0
+        self._senders = 0
         self._ticked = self._clock.now()
         self._tick_due = self._held_until = 0
         self._hold_clock()
@@ -88,13 +89,14 @@ class Engine:
     def _next_group(self) -> list[_Waiting]:
         group: list[_Waiting] = []
         size = 0
-        try:
-            while size < GROUP_EVENTS and (waiting := self._queue.get(not group, _TURN_SECONDS)):
+        patience = _TURN_SECONDS
+        with suppress(Empty):
+            while size < GROUP_EVENTS and (waiting := self._queue.get(timeout=patience)):
                 if waiting.done.set_running_or_notify_cancel():
                     group.append(waiting)
                     size += waiting.submission.size
-        except Empty:
-            pass
+                lingering = len(group) < self._senders
+                patience = max(0, self._linger_until - time.monotonic()) if lingering else 0
         return group
 
     def _resting(self) -> bool:
@@ -127,7 +129,7 @@ class Engine:
 
     def _commit(self, group: Sequence[_Waiting]) -> None:
         self.store.load()
-        first, now = self.store.inputs, self._clock.now()
+        first, now, began = self.store.inputs, self._clock.now(), time.monotonic()
         places = [(n, each) for n, w in enumerate(group) for each in w.submission.events]
         routed = self._intake.route_events(
             SOURCE,
@@ -139,6 +141,12 @@ class Engine:
                 each.payload = without_statements(each.payload.encode()).decode()
         refused += routed.rejected
         outputs = self.store.commit(routed.ledger.get(0, []), refused, first + len(places), now)
+
+        # A commit rewrites each peer that it touches, once. So it pays to wait a moment for the
+        # senders that are now answered, rather than let them and the rest take turns.
+        self._senders = len(group) + self._queue.qsize()
+        ended = time.monotonic()
+        self._linger_until = ended + min((ended - began) / 4, _TURN_SECONDS)
 
         answers: list[list[Rejection]] = [[] for _ in group]
         for rejection in (*routed.rejected, *outputs.rejected):
