@@ -1,4 +1,4 @@
-# For Prometheus to find each worker and the notifier, ready or not.
+# For Prometheus to find each pod, ready or not. An SRV record has the pod's own port.
 apiVersion: v1
 kind: Service
 metadata:
@@ -6,6 +6,6 @@ metadata:
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
-  selector: {app.kubernetes.io/name: bluffwatch, bluffwatch/metrics: open}
+  selector: {app.kubernetes.io/name: bluffwatch}
   ports:
-    - {name: metrics, port: 9400, targetPort: metrics}
+    - {name: metrics, port: 9400, targetPort: http}

@@ -13,7 +13,6 @@ spec:
       labels:
         app.kubernetes.io/name: bluffwatch
         app.kubernetes.io/component: notifier
-        bluffwatch/metrics: open
     spec:
       automountServiceAccountToken: false
       # They would arrive as BLUFFWATCH_* variables, which are settings.
@@ -33,17 +32,17 @@ spec:
             - {name: BLUFFWATCH_KAFKA_USERNAME, value: notifier}
             - {name: BLUFFWATCH_WEBHOOKS, value: /run/secrets/bluffwatch/webhooks.toml}
           ports:
-            - {name: metrics, containerPort: 9400}
+            - {name: http, containerPort: 9400}
           startupProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 2
             failureThreshold: 60
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
+            httpGet: {path: /readyz, port: http}
             timeoutSeconds: 5
           resources:
             requests: {cpu: 50m, memory: 128Mi}

@@ -12,7 +12,6 @@ spec:
       labels:
         app.kubernetes.io/name: bluffwatch
         app.kubernetes.io/component: worker
-        bluffwatch/metrics: open
     spec:
       automountServiceAccountToken: false
       # They would arrive as BLUFFWATCH_* variables, which are settings.
@@ -39,17 +38,17 @@ spec:
             - {name: BLUFFWATCH_REDIS_USERNAME, value: worker}
             - {name: BLUFFWATCH_REDIS_PASSWORD_FILE, value: /run/secrets/bluffwatch/redis-password}
           ports:
-            - {name: metrics, containerPort: 9400}
+            - {name: http, containerPort: 9400}
           startupProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 2
             failureThreshold: 60
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
+            httpGet: {path: /readyz, port: http}
             timeoutSeconds: 5
           resources:
             requests: {cpu: "1", memory: 512Mi}

@@ -1,3 +1,4 @@
+# Needs Prometheus 2.42 or later.
 # Scrape all processes of one deployment under one job whose name begins with "bluffwatch".
 # Each alert has a section of docs/runbook.md. Tests: promtool test rules bluffwatch.tests.yml
 groups:

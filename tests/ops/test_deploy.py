@@ -102,7 +102,7 @@ def test_composes_first_tokens_are_made_once_and_open_the_server(tmp_path):
             token = (tmp_path / file).read_text().strip()
             assert stat.S_IMODE((tmp_path / file).stat().st_mode) == mode
             assert server.get("/v1/whoami", token)["role"] == role
-        assert "bluffwatch_peers{" in server.http.get("/metrics", headers=bearer(token)).text
+        assert "bluffwatch_ready" in server.http.get("/metrics", headers=bearer(token)).text
 
 
 def test_the_manifests_fit_the_kubernetes_schema_and_the_command_line():

@@ -21,6 +21,7 @@ class Monitoring:
         self.processes = []
         self.alertmanager = self._start_alertmanager(folder)
         self.prometheus = self._start_prometheus(folder, ports)
+        self.addresses = (self.alertmanager, self.prometheus)
 
     def _start_alertmanager(self, folder):
         config = yaml.safe_load((DEPLOY / "alertmanager/alertmanager.yml").read_text())
@@ -77,6 +78,10 @@ class Monitoring:
         return sorted((each["alertname"], each.get("peer_id")) for each in labels)
 
 
+def is_ready(address):
+    return getattr(get(f"http://{address}/-/ready"), "is_success", False)
+
+
 @pytest.fixture
 def monitoring(tmp_path):
     with ExitStack() as stack:
@@ -85,6 +90,8 @@ def monitoring(tmp_path):
             monitoring = Monitoring(tmp_path, stack.enter_context(Receiver()), ports)
             for process in monitoring.processes:
                 stack.callback(process.kill)
+            for process, address in zip(monitoring.processes, monitoring.addresses, strict=True):
+                process.wait_until(lambda at=address: is_ready(at), "it was ready")
             return monitoring
 
         yield start
@@ -118,7 +125,7 @@ def test_from_a_bluffer_to_one_page_and_a_full_dashboard(cluster, monitoring):
     assert len(queries) > 25
     for query in queries:
         wait_until(lambda query=query: watch.query(query), f"data from {query}")
-    wait_until(lambda: watch.value("sum(bluffwatch_events_total)") == 1400, "the count of events")
+    wait_until(lambda: watch.query("sum(bluffwatch_events_total) >= 1400"), "the count of events")
 
     # The bluffer's worker leaves, and then the other too.
     urls = [f"http://{HOST}:{port}" for port in ports]

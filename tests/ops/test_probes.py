@@ -27,6 +27,7 @@ def test_the_embedded_server_reports_its_pipeline_and_its_fleet(tmp_path):
     claims, resolutions = bluffer("ann")
     with serve(tmp_path) as server:
         server.post([*claims, *resolutions, {"type": "claim"}])
+        wait_until(lambda: scrape(server.url).total("event_latency_seconds_count"), "the batch")
         seen = wait_until(lambda: (seen := scrape(server.url)).total("peer_alerts_firing") and seen)
     assert seen.total("events_total", topic="claims") == 100
     assert seen.total("rejected_total", cause="invalid") == 1

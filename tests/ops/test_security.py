@@ -1,5 +1,6 @@
 """The pipeline on Kafka and Redis with TLS, logins, and exactly the ACLs in deploy/security."""
 
+import asyncio
 import json
 import os
 import shlex
@@ -13,6 +14,7 @@ from confluent_kafka import KafkaError, Producer
 from confluent_kafka import admin as kafka_admin
 from cryptography.hazmat.primitives import serialization
 
+from bluffwatch.workers.cluster.reading import read_topic
 from tests.services.cluster import Cluster
 from tests.services.fixtures import or_skip
 from tests.services.kafka import Kafka, java_command
@@ -179,6 +181,10 @@ def secured(tmp_path_factory):
             cluster.kill_all()
 
 
+async def count_assessments(settings):
+    return sum([len(batch) async for batch in read_topic(settings, "assessments")])
+
+
 def test_every_role_can_do_its_work(secured):
     operator, server = secured.role("operator"), secured.role("server")
     claims, resolutions = bluffer("ann")
@@ -198,7 +204,8 @@ def test_every_role_can_do_its_work(secured):
         notifier.env["BLUFFWATCH_WEBHOOK_SECRET"] = SECRET
         notified = notifier.run("notify", "--webhook", receiver.url, "--history", "--until-idle")
     assert [each["type"] for each in receiver.accepted()] == ["verdict.firing", "verdict.resolved"]
-    assert len(secured.role("reader").read("assessments")) == 100
+    reader = secured.role("reader", kafka_password=password_of("reader"))
+    assert asyncio.run(count_assessments(reader.settings)) == 100
     assert worker.stop() == 0
 
     operator.run("snapshot", "state.snapshot", "--trim")

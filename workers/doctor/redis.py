@@ -40,7 +40,7 @@ def _servers(settings: Settings, client: Client) -> Iterator[Check]:
     try:
         with redis_errors(settings):
             if isinstance(client, RedisCluster):
-                nodes: list[Any] = client.get_primaries()
+                nodes = client.get_primaries()  # type: ignore[no-untyped-call]
                 infos = {f" ({node.name})": client.info(target_nodes=node) for node in nodes}
             else:
                 infos = {"": client.info()}

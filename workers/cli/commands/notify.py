@@ -3,6 +3,7 @@
 import os
 import secrets
 from base64 import b64encode
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -18,11 +19,12 @@ from bluffwatch.workers.terminal import say, say_table
 if TYPE_CHECKING:
     from bluffwatch.workers.notify.endpoints import Endpoint
 
+_Command = Callable[..., Any]
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _SECRET_VARIABLE = "BLUFFWATCH_WEBHOOK_SECRET"
 
 
-def _option(flag: str, about: str, **more: Any) -> Any:
+def _option(flag: str, about: str, **more: Any) -> Callable[[_Command], _Command]:
     variable = f"BLUFFWATCH_{flag[2:].replace('-', '_').upper()}"
     return click.option(flag, help=about, envvar=variable, **more)
 
