@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec import json, structs
 
@@ -11,7 +12,10 @@ from bluffwatch.schemas.events import (
     Claim,
     Event,
     InputTopic,
+    Observation,
+    Resolution,
     topic_of,
+    topic_of_type,
     type_of,
 )
 from bluffwatch.schemas.limits import MAX_LEDGER_RECORD_BYTES
@@ -31,6 +35,12 @@ from bluffwatch.streams.times import UNDATED, to_millis
 
 # Offset, append time, and value.
 InputRecord = tuple[int, int, bytes | None]
+
+_OPENING_BRACE = ord("{")
+# Nearly every record is one of these, alone and on its own topic, and takes a shorter path.
+_USUAL_TYPES: dict[str, tuple[type, ...]] = {
+    topic_of_type(kind): (kind,) for kind in (Claim, Resolution, Observation)
+}
 
 
 @dataclass(slots=True)
@@ -88,21 +98,25 @@ class _Batch:
         self.pending: defaultdict[int, list[Entry]] = defaultdict(list)
 
     def take(self, records: Iterable[InputRecord]) -> None:
-        topic = self.source.topic
+        usual = _USUAL_TYPES.get(self.source.topic, ()) if self.keep_statements else ()
+        pending, partitions = self.pending, self.source.partitions
+        event: Any
+        accepted = 0
         for offset, time, value in records:
-            value = value or b""
-            if value[:1] == b"{":
-                try:
-                    event = decode_event(value)
-                except Refusal as refusal:
-                    self._reject(refusal, offset, 0, time, value)
-                    continue
-                if topic != "control" and topic_of(event) == topic:
-                    self._add((offset, 0, time, event))
-                else:
-                    self._take_events([event], offset, time)
+            if not value or value[0] != _OPENING_BRACE:
+                self._take_events(decode_events(value or b""), offset, time)
+                continue
+            try:
+                event = decode_event(value)
+            except Refusal as refusal:
+                self._reject(refusal, offset, 0, time, value)
+                continue
+            if type(event) in usual and event.peer_id is not None:
+                pending[partition_of(event.peer_id, partitions)].append((offset, 0, time, event))
+                accepted += 1
             else:
-                self._take_events(decode_events(value), offset, time)
+                self._take_events([event], offset, time)
+        self.routed.accepted += accepted
         self._flush(self.source)
 
     def take_decoded(self, events: Iterable[tuple[int, int, Event]]) -> None:

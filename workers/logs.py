@@ -46,7 +46,7 @@ class _Formatter(logging.Formatter):
 
     def __init__(self, as_json: bool) -> None:
         super().__init__()
-        self._as_json = as_json
+        self.as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
         moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
@@ -58,7 +58,7 @@ class _Formatter(logging.Formatter):
             if name not in _RECORD_FIELDS
         }
         trace = redacted(self.formatException(record.exc_info)) if record.exc_info else ""
-        if self._as_json:
+        if self.as_json:
             line = {"time": time, "level": level, "logger": record.name, "message": message}
             return json.dumps(extra | line | ({"exception": trace} if trace else {}))
         fields = "".join(f" {name}={value}" for name, value in extra.items())
@@ -79,6 +79,11 @@ def configure_logs(settings: Settings) -> None:
     threading.excepthook = lambda crash: _log_crash(
         crash.exc_type, crash.exc_value or crash.exc_type(), crash.exc_traceback
     )
+
+
+def are_json() -> bool:
+    formatters = (handler.formatter for handler in logging.getLogger().handlers)
+    return any(isinstance(each, _Formatter) and each.as_json for each in formatters)
 
 
 def _log_crash(

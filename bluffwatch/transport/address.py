@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bluffwatch.schemas.http import DEFAULT_PORT
+from bluffwatch.transport import http
 from bluffwatch.transport.settings import NAMES, BadSetting, Settings, load_settings, suggestion
 
 LOCAL_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
@@ -31,6 +32,6 @@ def find_address(url: str | None, given: dict[str, str | None]) -> Address:
     settings = load_settings(given)
     over_kafka = bool(given.get("kafka") or (settings.kafka and not url))
     url = url or settings.url or load_settings({}).url or (None if over_kafka else LOCAL_URL)
-    if url is not None and not url.startswith(("http://", "https://")):
-        raise BadSetting(f"url is {url!r}: it must start with http:// or https://")
-    return Address(settings, over_kafka, url and url.rstrip("/"))
+    if url is not None:
+        http.client_options(url, settings.token)
+    return Address(settings, over_kafka, url)

@@ -10,10 +10,12 @@ from msgspec import DecodeError, json
 
 from bluffwatch.schemas.http import Error
 from bluffwatch.transport.errors import Failure, Unavailable
+from bluffwatch.transport.settings import BadSetting
 
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 30
+_NO_PROXY = dict.fromkeys(("all://", "http://", "https://"))
 JSON_HEADERS = {"content-type": "application/json"}
 
 
@@ -30,12 +32,25 @@ class Busy(Unavailable):
 
 
 def client_options(url: str, token: str | None) -> dict[str, Any]:
-    """Arguments for an httpx client. A proxy in the environment is not used for this machine."""
+    """Arguments for an httpx client. Raises BadSetting, whose message holds neither value."""
+    token = (token or "").strip()
+    try:
+        address = httpx.URL(url if "://" in url else f"http://{url}")
+        usable = (
+            address.scheme in ("http", "https") and address.host and (address.port or 0) < 65536
+        )
+    except (httpx.InvalidURL, ValueError):
+        usable = False
+    if not usable:
+        raise BadSetting("--url must be like http://127.0.0.1:8400")
+    if not (token.isascii() and token.isprintable()):
+        raise BadSetting("the token holds characters that no token has")
     return {
-        "base_url": url,
+        "base_url": address,
         "headers": {"authorization": f"Bearer {token}"} if token else {},
         "timeout": TIMEOUT_SECONDS,
-        "trust_env": not _is_local(httpx.URL(url).host),
+        # A proxy from the environment cannot reach this machine's loopback.
+        "mounts": _NO_PROXY if _is_local(address.host) else None,
     }
 
 

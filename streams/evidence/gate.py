@@ -61,7 +61,11 @@ def least_sample(policy: Policy, critical: bool, domain: str | None) -> int:
 
 def named(texts: list[str]) -> list[str]:
     """The texts that say something: not empty, blank or invisible."""
-    return [text for text in texts if any(c.isprintable() and not c.isspace() for c in text)]
+    return [
+        text
+        for text in texts
+        if text[:1].isalnum() or any(char.isprintable() and not char.isspace() for char in text)
+    ]
 
 
 def what_is_missing(evidence: Evidence | None, least: int) -> tuple[str, ...]:

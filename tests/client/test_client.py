@@ -183,7 +183,7 @@ def test_it_signs_with_a_key_from_the_cli(server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"url": "localhost:8400"}, {"kafak": "a:1"}, {"kafka": "a b"}]
+    "settings", [{"url": "ftp://localhost"}, {"kafak": "a:1"}, {"kafka": "a b"}]
 )
 def test_a_setting_that_cannot_work_is_refused_at_once(settings):
     with pytest.raises(bluffwatch.BadSetting):

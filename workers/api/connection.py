@@ -3,7 +3,7 @@
 import ssl
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 import httpx
@@ -28,10 +28,11 @@ from bluffwatch.schemas.reports.peers import (
     PeerReport,
     PeerSummary,
 )
+from bluffwatch.transport.http import JSON_HEADERS, client_options
 from bluffwatch.workers.connection import Outgoing
 from bluffwatch.workers.embedded.folder import Address
 from bluffwatch.workers.errors import Failure, Unavailable
-from bluffwatch.workers.settings import BadSetting, Settings
+from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.terminal import note
 
 T = TypeVar("T")
@@ -192,32 +193,14 @@ def _batches(elements: Sequence[bytes]) -> Iterator[list[bytes]]:
 
 @contextmanager
 def _open(url: str, token: str | None, **arguments: Any) -> Iterator[ServerConnection]:
-    headers = {"Content-Type": "application/json"}
-    if token:
-        headers["Authorization"] = f"Bearer {token}"
-    with httpx.Client(base_url=url, headers=headers, timeout=_TIMEOUT, **arguments) as http:
+    options: dict[str, Any] = client_options(url, token) | {"timeout": _TIMEOUT} | arguments
+    options["headers"] |= JSON_HEADERS
+    with httpx.Client(**options) as http:
         yield ServerConnection(http)
 
 
-@contextmanager
-def open_server(settings: Settings) -> Iterator[ServerConnection]:
-    text = settings.require("url")
-    try:
-        url = httpx.URL(text if "://" in text else f"http://{text}")
-    except httpx.InvalidURL as error:
-        raise BadSetting(f"--url is not a URL: {error}") from None
-    if url.scheme not in ("http", "https") or not url.host:
-        raise BadSetting("--url must be like http://127.0.0.1:8400")
-    if settings.token and not (settings.token.isascii() and settings.token.isprintable()):
-        raise BadSetting("the token holds characters that no token has")
-    # A proxy from the environment cannot reach this machine's loopback.
-    direct = {"transport": httpx.HTTPTransport()} if _is_local(url.host) else {}
-    with _open(str(url), settings.token and settings.token.strip(), **direct) as connection:
-        yield connection
-
-
-def _is_local(host: str) -> bool:
-    return host in ("localhost", "::1") or host.startswith("127.")
+def open_server(settings: Settings) -> AbstractContextManager[ServerConnection]:
+    return _open(settings.require("url"), settings.token)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The entry point. Exit status: 0 done, 1 failed, 2 bad usage."""
 
 import io
+import logging
 import os
 import pkgutil
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import click
 
 from bluffwatch.streams.errors import LedgerError
+from bluffwatch.workers import logs
 from bluffwatch.workers.cli.options import setting_flags
 from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.settings import BadSetting
@@ -42,6 +44,13 @@ def bluffwatch(ctx: click.Context, /, **flags: str | None) -> None:
     ctx.obj = flags
 
 
+def _tell(failure: str) -> None:
+    if logs.are_json():
+        logging.getLogger("bluffwatch").critical(failure)
+    else:
+        note(f"bluffwatch: {failure}")
+
+
 def main() -> None:
     # Peers have names in any script, whatever the locale says.
     for stream in (sys.stdout, sys.stderr):
@@ -56,7 +65,7 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         status = _INTERRUPTED
     except (Failure, LedgerError) as error:
-        note(f"bluffwatch: {error}")
+        _tell(str(error))
         status = 2 if isinstance(error, BadSetting) else 1
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would complain again at exit.
@@ -64,6 +73,6 @@ def main() -> None:
         status = 1
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        note(f"bluffwatch: {place}{error.strerror or error}")
+        _tell(f"{place}{error.strerror or error}")
         status = 1
     sys.exit(status if isinstance(status, int) else 0)

@@ -9,17 +9,16 @@ import httpx
 
 from bluffwatch.schemas.http import Identity
 from bluffwatch.transport.errors import Failure
-from bluffwatch.transport.http import body_of, check, reaching
+from bluffwatch.transport.http import body_of, check, client_options, reaching
 from bluffwatch.workers.api.guard import is_loopback
 from bluffwatch.workers.doctor.findings import Check, ok, problem, warning
-from bluffwatch.workers.remote import remote_options
 from bluffwatch.workers.settings import Settings
 
 _LEAST_FREE_BYTES = 1 << 30
 
 
 def check_server(settings: Settings) -> Iterator[Check]:
-    with httpx.Client(**remote_options(settings)) as client:
+    with httpx.Client(**client_options(settings.require("url"), settings.token)) as client:
         try:
             with reaching(client):
                 ready, who = client.get("/readyz"), client.get("/v1/whoami")

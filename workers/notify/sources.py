@@ -13,10 +13,9 @@ from msgspec import Raw, Struct, json
 
 from bluffwatch.schemas.http import START
 from bluffwatch.transport.errors import Unavailable
-from bluffwatch.transport.http import body_of, reaching
+from bluffwatch.transport.http import body_of, client_options, reaching
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.embedded.snapshot import open_snapshot, require_store
-from bluffwatch.workers.remote import remote_options
 
 _WAIT_SECONDS = 5
 _PAGE = 500
@@ -41,7 +40,7 @@ Source = Callable[[str, str | None], AsyncGenerator[Page, None]]
 
 def source_of(settings: Settings) -> Source:
     if settings.url:
-        return partial(_from_server, remote_options(settings))
+        return partial(_from_server, client_options(settings.require("url"), settings.token))
     if settings.kafka or settings.redis:
         settings.require("kafka")
         return partial(_from_kafka, settings)
