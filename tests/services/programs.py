@@ -28,8 +28,8 @@ class Source:
 _SOURCES = {
     "redis-server": Source("redis-server", "redis-server"),
     "redis-cli": Source("redis-server", "redis-server"),
-    "prometheus": Source("prometheus", "prometheus"),
-    "promtool": Source("prometheus", "prometheus"),
+    "prometheus": Source("prometheus"),
+    "promtool": Source("prometheus"),
     "prometheus-alertmanager": Source(
         "prometheus-alertmanager", alias="alertmanager", data="/usr/share/prometheus/alertmanager"
     ),
