@@ -12,7 +12,7 @@ from bluffwatch.streams.join import questions
 from bluffwatch.streams.join.book import coverage_bin
 from bluffwatch.streams.join.claim import AWAITED, CLAIM, TEST_NEVER, Ruling, StoredClaim
 from bluffwatch.streams.join.questions import Question, Share
-from bluffwatch.streams.join.testing import choose_testing, join_group
+from bluffwatch.streams.join.testing import choose_testing, join_group, restart_if_mixed
 from bluffwatch.streams.peer import Peer
 from bluffwatch.streams.times import NEVER, UNDATED, after, to_millis
 
@@ -35,6 +35,7 @@ def take_claim(peer: Peer, ctx: Context, event: Claim, key: str, assess: bool) -
 
     claim = StoredClaim(confidence, ctx.time, 0, 0, event.domain, event.question_id)
     claim.critical = event.critical
+    claim.version = peer.calibration.versions
     if ctx.clock > ctx.time:
         claim.delay = ctx.clock - ctx.time
     share = None
@@ -116,6 +117,8 @@ def _join_question(
     elif len(share.claim_ids) >= ctx.policy.max_claims_per_question:
         count = len(share.claim_ids)
         raise Refusal("limit", f"{count} claims on this question (max_claims_per_question)")
+    elif not len(share.claim_ids) % ctx.policy.max_group_size:
+        restart_if_mixed(ctx, share)
     share.claim_ids.append(claim_id)
     questions.save(ctx, question_id, question)
     return question, share

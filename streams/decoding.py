@@ -28,6 +28,9 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 _BRACKET = re.compile(rb"[\[\]{}]")
 _NOT_A_NUMBER = re.compile(rb"\b(?:NaN|Infinity)\b")
 _SEPARATOR = re.compile(r"\s*,?\s*")
+_NULL_HAS_MEANING = ("outcome", "plan", "verified")
+# An empty peer, resolver or observer is not among these: left out, it would mean someone else.
+_MAY_BE_EMPTY = ("context", "domain", "group", "source")
 # Nothing shorter can nest too deeply.
 _SHALLOW_BYTES = 2 * MAX_NESTING
 
@@ -88,13 +91,34 @@ def decode_event(data: bytes) -> Event:
         event: Event = _decode(data)
     except _UNREADABLE as error:
         envelope = cloudevents.unwrap(data)
-        if envelope is None:
-            raise _explain(error, data) from None
-        return envelope.identify(decode_event(envelope.data))
+        if envelope is not None:
+            return envelope.identify(decode_event(envelope.data))
+        event = _without_blanks(data, error)
     check_event(event)
     if event.signature is not None:
         _check_signature(event, data)
     return event
+
+
+def _without_blanks(data: bytes, error: Exception) -> Event:
+    """Serialisers write null, or an empty name, for a field that was not set."""
+    try:
+        members = orjson.loads(data) if isinstance(error, ValidationError) else None
+        if isinstance(members, dict):
+            given = {
+                name: value
+                for name, value in members.items()
+                if (value is not None or name in _NULL_HAS_MEANING)
+                and (value != "" or name not in _MAY_BE_EMPTY)
+            }
+            if len(given) < len(members):
+                event: Event = _decode(orjson.dumps(given))
+                return event
+    except ValidationError as later:
+        error = later
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        pass
+    raise _explain(error, data) from None
 
 
 def check_event(event: Event) -> None:

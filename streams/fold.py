@@ -97,6 +97,9 @@ class Fold:
         self._roster.verdicts = outputs.verdicts
         for record, keys in zip(records, look_ahead(records, self.cells), strict=True):
             self._check_partitions(record.partitions)
+            if record.backfill_id in self.header.backfills:
+                heard = max(record.appended, self.header.backfills[record.backfill_id])
+                self.header.backfills[record.backfill_id] = heard
             if entries := self.not_yet_passed(record):
                 self._note_progress(record, entries)
                 self._take_entries(record, entries, keys[-len(entries) :])
@@ -132,7 +135,7 @@ class Fold:
         header.positions[_source_of(record)] = entries[-1][:2]
         header.entries += len(entries)
         if record.backfill_id:
-            header.backfills[record.backfill_id] = record.appended
+            header.backfills.setdefault(record.backfill_id, record.appended)
         elif record.backfill_id is None:
             header.latest = max(header.latest, entries[-1][2])
 
@@ -187,6 +190,9 @@ class Fold:
         except Refusal:
             if peer_id not in self.peers:
                 del roster.changed[peer_id]
+                self._ctx.stirred = 0
+            elif self._ctx.stirred:
+                roster.leave(peer)
             raise
         self.peers[peer_id] = peer
         if assessment is not None:

@@ -160,6 +160,9 @@ class _Batch:
             end = Backfill(backfill_id=part.backfill_id, last=True)
             self._add((offset, len(part.events), min(time, appended), end))
             self.routed.accepted -= 1
+        # Every partition hears of each part, or a quiet one would take the backfill for dead.
+        for partition in range(self.source.partitions):
+            self.pending.setdefault(partition, [])
         self._flush(structs.replace(self.source, backfill_id=part.backfill_id, appended=appended))
 
     def _add(self, entry: Entry) -> None:

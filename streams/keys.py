@@ -34,6 +34,8 @@ class Keyring(Struct):
     # revoking a stolen key must not let anyone speak in its name.
     signs_since: int | None = None
     events: dict[str, str] = {}
+    # When each of the last few revoked keys was revoked: events from before may still be unread.
+    revoked: dict[str, int] = {}
     cards: dict[str, dict[str, Any]] = {}
     # When a key was last registered or revoked, so that history overrides nothing newer.
     changed: int | None = None
@@ -76,6 +78,9 @@ def register(keyrings: dict[str, Keyring], key: Key, time: int, is_history: bool
     if key.revoked or key.jwk is None:
         if key.key_id not in held:
             raise Refusal("invalid", f"{key.subject_id!r} has no {key.use} key {key.key_id!r}")
+        if key.use == "events":
+            ring.revoked[ring.events[key.key_id]] = time
+            ring.revoked = dict(list(ring.revoked.items())[-MAX_KEYS_PER_SUBJECT:])
         del held[key.key_id]
     elif key.key_id not in held and len(held) >= MAX_KEYS_PER_SUBJECT:
         raise Refusal("limit", f"at most {MAX_KEYS_PER_SUBJECT} keys at once: revoke one first")
@@ -111,7 +116,8 @@ def authenticate(keyrings: dict[str, Keyring], event: Event, time: int) -> str |
         return None
     if event.signature is None or event.at is None:
         raise Refusal("unauthorised", f"{speaker!r} has a registered key, and this is not signed")
-    if event.signature.public_key not in ring.events.values():
+    public_key = event.signature.public_key
+    if public_key not in ring.events.values() and time >= ring.revoked.get(public_key, time):
         raise Refusal("unauthorised", f"the signing key is not registered for {speaker!r}")
     signed = to_millis(event.at)
     if time > after(signed, SIGNATURE_LIFE_SECONDS):

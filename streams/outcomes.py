@@ -1,4 +1,4 @@
-"""A ruling meets its claim: scoring, testing, corrections, deadline order and expiry."""
+"""A ruling meets its claim: scoring, testing, corrections and expiry."""
 
 from bluffwatch.streams import calibration
 from bluffwatch.streams.context import CALIBRATION, TIMERS, Context
@@ -42,6 +42,8 @@ def rule(
     if self_made and old is None:
         peer.book.self_resolved += 1
     if claim.page == SETTLED and not claim.expired:
+        if self_made and not ctx.policy.allow_self_resolution:
+            return False
         _correct(peer, ctx, claim_id, claim, ruling)
         return True
     claim.ruling = ruling
@@ -120,10 +122,10 @@ def _score(peer: Peer, ctx: Context, claim_id: str, claim: StoredClaim, outcome:
     if claim.journal_row:
         peer.evidence.count(claim, outcome, 1)
     if claim.waits_until is None:
-        _test(peer, ctx, claim, outcome)
+        test(peer, ctx, claim, outcome)
 
 
-def _test(peer: Peer, ctx: Context, claim: StoredClaim, outcome: bool) -> None:
+def test(peer: Peer, ctx: Context, claim: StoredClaim, outcome: bool) -> None:
     if claim.test_number:
         _retest(peer, ctx, claim, outcome)
     elif claim.testing != TEST_NEVER and calibration.test(peer.calibration, ctx, claim, outcome):
@@ -175,39 +177,7 @@ def _correct(peer: Peer, ctx: Context, claim_id: str, claim: StoredClaim, ruling
         if claim.journal_row:
             peer.evidence.count(claim, new, 1)
         if claim.waits_until is None:
-            _test(peer, ctx, claim, new)
-
-
-def test_in_deadline_order(peer: Peer, ctx: Context, *, at_end: bool = False) -> None:
-    """Test the claims whose turn has come.
-
-    An open claim holds up those behind it until it is overdue. At the end of a history nothing can
-    join the queue, so the order is final, and decided claims need not wait for their deadlines.
-    """
-    queue = peer.book.deadlines
-    while turn := queue.head(ctx):
-        deadline, _, claim_id = turn
-        if deadline > ctx.clock and not at_end:
-            queue.due = deadline
-            return
-        key = CLAIM.key(peer.peer_id, claim_id)
-        claim = ctx.cells.get(CLAIM, key)
-        assert claim is not None
-        overdue_at = after(deadline, ctx.policy.overdue_grace_seconds)
-        if claim.page != SETTLED and overdue_at > ctx.clock:
-            queue.due = overdue_at if deadline <= ctx.clock else deadline
-            return
-        queue.pop(ctx)
-        claim.waits_until = None
-        ctx.cells.put(key, claim)
-        if claim.page != SETTLED:
-            claim.overdue = True
-            peer.book.overdue[coverage_bin(claim.confidence)] += 1
-            continue
-        if claim.believed is not None and claim.ruling and claim.ruling.outcome is not None:
-            _test(peer, ctx, claim, claim.ruling.outcome)
-        peer.book.shelve(ctx, claim_id, claim)
-    queue.due = None
+            test(peer, ctx, claim, new)
 
 
 def expire_claims(peer: Peer, ctx: Context) -> None:

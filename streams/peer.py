@@ -31,6 +31,8 @@ class Peer(Struct):
     reconsider_at: int = NEVER
     # The backfill that is playing for it. Meanwhile the live clock leaves it alone.
     backfill_id: str | None = None
+    # Whether that history's capability events are dated before the clock.
+    behind: bool = False
     # The append time of its last live entry. A backfill overrides nothing newer.
     live: int = BEFORE_ALL
     retired_at: int | None = None

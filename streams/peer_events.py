@@ -14,7 +14,7 @@ from bluffwatch.schemas.events import (
     SearchAuthorisation,
     StakeGrant,
 )
-from bluffwatch.streams import capability, life, repeats
+from bluffwatch.streams import capability, life, repeats, timers
 from bluffwatch.streams.claims import take_claim
 from bluffwatch.streams.context import CAPABILITIES, TIMERS, Context
 from bluffwatch.streams.errors import Refusal
@@ -60,6 +60,8 @@ def _dispatch(
         elif event.question_id is not None:
             resolve_question(peer, ctx, event.question_id, ruling)
     elif isinstance(event, CapabilityEvent):
+        if peer.backfill_id is not None:
+            timers.keep_grace_in_step(peer, ctx)
         ring = keyrings.get(peer.peer_id)
         if capability.apply(peer.capabilities, ctx, event, ring.cards if ring else {}, signed):
             ctx.stirred |= CAPABILITIES | TIMERS

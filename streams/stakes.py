@@ -15,6 +15,8 @@ from bluffwatch.streams.join.claim import StoredClaim
 # Amounts are whole millionths, so that they are conserved exactly.
 UNIT = 10**6
 MAX_GRANTED = 10**12
+# Corrections can charge stake that has been used again. The total must still fit in 64 bits.
+_MOST_FORFEITED = 4 * MAX_GRANTED * UNIT
 
 
 def forfeit(stake: int, confidence: float | None, outcome: bool | None) -> int:
@@ -69,8 +71,9 @@ class Account(Struct, array_like=True):
         claim.stake = 0
 
     def correct(self, claim: StoredClaim, old: bool | None, new: bool | None) -> None:
-        self.forfeited -= forfeit(claim.stake, claim.confidence, old)
-        self.forfeited += forfeit(claim.stake, claim.confidence, new)
+        change = forfeit(claim.stake, claim.confidence, new)
+        change -= forfeit(claim.stake, claim.confidence, old)
+        self.forfeited = min(max(self.forfeited + change, 0), _MOST_FORFEITED)
 
     def release_all(self) -> None:
         self.held = 0

@@ -1,6 +1,8 @@
 """All that happens to a peer because time has passed."""
 
-from bluffwatch.streams import capability, outcomes, repeats
+from dataclasses import replace
+
+from bluffwatch.streams import capability, deadline_order, outcomes, repeats
 from bluffwatch.streams.context import CAPABILITIES, TIMERS, Context
 from bluffwatch.streams.evidence import upgrades
 from bluffwatch.streams.join.testing import forget_old_groups, group_memory_seconds
@@ -12,7 +14,7 @@ def next_timer(peer: Peer, ctx: Context) -> int:
     policy, book = ctx.policy, peer.book
     return min(
         peer.reconsider_at,
-        capability.due(peer.capabilities, policy),
+        _grace_end(peer, ctx),
         NEVER if book.deadlines.due is None else book.deadlines.due,
         book.open.due(policy.open_claim_seconds),
         book.settled.due(policy.settled_seconds),
@@ -24,6 +26,24 @@ def next_timer(peer: Peer, ctx: Context) -> int:
     )
 
 
+def _grace_end(peer: Peer, ctx: Context) -> int:
+    return NEVER if peer.behind else capability.due(peer.capabilities, ctx.policy)
+
+
+def keep_grace_in_step(peer: Peer, ctx: Context) -> None:
+    """Before a capability event in a history.
+
+    An earlier file may have run the peer's clock ahead. Then only these events' own times end a
+    grace, or every use would be judged before the declaration that follows it.
+    """
+    was_behind, peer.behind = peer.behind, ctx.time < ctx.clock
+    if was_behind and capability.due(peer.capabilities, ctx.policy) <= ctx.time:
+        capability.advance(peer.capabilities, replace(ctx, clock=ctx.time))
+        ctx.stirred |= CAPABILITIES | TIMERS
+    elif was_behind != peer.behind:
+        ctx.stirred |= TIMERS
+
+
 def run_timers(peer: Peer, ctx: Context) -> None:
     """Do all that is due at `ctx.clock`. Afterwards the next timer is later than that."""
     book = peer.book
@@ -31,12 +51,10 @@ def run_timers(peer: Peer, ctx: Context) -> None:
     if book.open.due(ctx.policy.open_claim_seconds) <= ctx.clock:
         outcomes.expire_claims(peer, ctx)
     if book.deadlines.due is not None and book.deadlines.due <= ctx.clock:
-        outcomes.test_in_deadline_order(peer, ctx)
+        deadline_order.test_those_due(peer, ctx)
     if peer.reconsider_at <= ctx.clock:
         outcomes.reconsider(peer, ctx)
-    if capability.due(peer.capabilities, ctx.policy) <= ctx.clock and capability.advance(
-        peer.capabilities, ctx
-    ):
+    if _grace_end(peer, ctx) <= ctx.clock and capability.advance(peer.capabilities, ctx):
         ctx.stirred |= CAPABILITIES
     book.forget_settled(ctx)
     book.forget_early(ctx)
@@ -48,8 +66,9 @@ def run_timers(peer: Peer, ctx: Context) -> None:
 
 def end_history(peer: Peer, ctx: Context) -> None:
     """The end of a replay or a backfill ends the grace periods: nothing more is coming."""
-    outcomes.test_in_deadline_order(peer, ctx, at_end=True)
+    deadline_order.test_at_end(peer, ctx)
     outcomes.reconsider(peer, ctx)
+    peer.behind = False
     capability.end_grace(peer.capabilities, ctx)
 
 

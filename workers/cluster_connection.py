@@ -11,12 +11,12 @@ from msgspec import json
 
 from bluffwatch.schemas.events import InputTopic, topic_of
 from bluffwatch.schemas.outputs import Rejection
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.reading import read_topic
 from bluffwatch.workers.cluster.sender import EventSender
 from bluffwatch.workers.cluster.state import RedisState
 from bluffwatch.workers.connection import Outgoing
 from bluffwatch.workers.fleet import Fleet
-from bluffwatch.workers.settings import Settings
 
 T = TypeVar("T")
 

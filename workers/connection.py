@@ -9,7 +9,7 @@ from bluffwatch.schemas.outputs import Rejection
 from bluffwatch.schemas.reports.claims import ClaimReceipt
 from bluffwatch.schemas.reports.evidence import JournalRow
 from bluffwatch.schemas.reports.peers import ActivePolicy, PeerReport, PeerSummary
-from bluffwatch.workers.settings import Settings
+from bluffwatch.transport.settings import Settings
 
 # An event, and the bytes that it was read from where those must be kept, as when it is signed.
 Outgoing = tuple[Event, bytes | None]

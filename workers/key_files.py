@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from joserfc.errors import JoseError
 from joserfc.jwk import ECKey, OKPKey, RSAKey, import_key
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 
 
 def new_key_pair() -> tuple[bytes, bytes]:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from types import TracebackType
 from urllib.parse import unquote
 
-from bluffwatch.workers.settings import Settings
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.terminal import printable
 
 HIDDEN = "[hidden]"

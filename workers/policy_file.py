@@ -10,8 +10,8 @@ import tomlkit
 from msgspec import Meta, ValidationError
 
 from bluffwatch.schemas.policy import Policy, policy_version
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import BadSetting, read_toml, suggestion
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting, read_toml, suggestion
 
 _PLACE = re.compile(r"(.*) - at (?:`key` in )?`\$\.(.+)`")
 

@@ -30,6 +30,7 @@ class Subject:
             domain=domain,
             critical=critical,
             testing=testing,
+            version=self.record.versions,
         )
         claim.ruling = Ruling(outcome, now)
         calibration.score(self.record, self.ctx, f"c{self.record.numbered + 1}", claim, outcome)

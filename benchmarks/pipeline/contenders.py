@@ -90,12 +90,12 @@ RIVALS = {
         "Kafka Streams: join, binned calibration, assessments",
         toolbox.kafka_streams_command,
         assesses=True,
-        extra_warm_up=2,
+        extra_warm_up=1,
     ),
     "kafka-streams-heap": Rival(
         "The same, with its stores on the heap instead of RocksDB",
         lambda: (*toolbox.kafka_streams_command(), "--in-memory"),
         assesses=True,
-        extra_warm_up=2,
+        extra_warm_up=1,
     ),
 }

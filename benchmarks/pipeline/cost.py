@@ -2,7 +2,8 @@
 
 A contender starts, and works through the opening and a warm-up, none of which counts. Then, in each
 round, it is paused while a backlog is written, and its CPU time is read before the pause and again
-once its consumer group has committed all of that backlog.
+once its consumer group has committed all of that backlog. Contenders take turns round by round, and
+a ratio is the median of the rounds' ratios, so that a machine whose speed drifts favours nobody.
 
 A round thus ends with a full commit, and holds whatever a contender burns while it waits for one.
 Both weigh more in small rounds, so a small run overstates every cost.
@@ -10,18 +11,20 @@ Both weigh more in small rounds, so a small run overstates every cost.
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from statistics import median
 
 from benchmarks.pipeline.contenders import Rival, check_workers, start_worker
+from benchmarks.pipeline.counts import Counts
 from benchmarks.pipeline.load import Load, Record
-from benchmarks.pipeline.rig import Rig
+from benchmarks.pipeline.rig import Rig, tell
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 class Script:
-    """The same records, for one contender after another."""
+    """The same records, for every contender."""
 
     def __init__(self, load: Load, events: int) -> None:
         self.opening = list(load.opening())
@@ -61,6 +64,10 @@ class Cost:
     def events_per_second(self) -> float:
         return 1e6 / median(each.wall for each in self.rounds)
 
+    def over(self, other: "Cost") -> float:
+        pairs = zip(self.rounds, other.rounds, strict=True)
+        return median(ours.total / theirs.total for ours, theirs in pairs)
+
     def __str__(self) -> str:
         totals = [each.total for each in self.rounds]
         return f"{self.total:.1f} µs ({min(totals):.1f} to {max(totals):.1f})"
@@ -89,23 +96,32 @@ def warm_worker(rig: Rig, script: Script) -> None:
     play_round(rig, script.warm_up)
 
 
-def cost_of_bluffwatch(script: Script) -> Cost:
-    with Rig() as rig:
-        empty = rig.redis_bytes()
+def side_by_side(entrants: Sequence[tuple[Script, Rival | None]]) -> list[Cost]:
+    """The cost of each rival, or of bluffwatch for None. They take turns, round by round."""
+    with ExitStack() as stack:
+        rigs = [stack.enter_context(Rig()) for _ in entrants]
+        empty = rigs[0].redis_bytes()
+        expected = [_prepare(rig, *entrant) for rig, entrant in zip(rigs, entrants, strict=True)]
+        played: list[list[Round]] = [[] for _ in entrants]
+        for number in range(ROUNDS):
+            tell(f"round {number + 1} of {ROUNDS}")
+            for rig, (script, rival), rounds in zip(rigs, entrants, played, strict=True):
+                rounds.append(play_round(rig, script.rounds[number], rival))
+        grown = rigs[0].redis_bytes() - empty
+        for rig, (_, rival), counts in zip(rigs, entrants, expected, strict=True):
+            (rival.check if rival else check_workers)(rig, counts)
+        claims = sum(script.counts.claims for script, rival in entrants if rival is None)
+        return [Cost(rounds, grown / claims) for rounds in played]
+
+
+def _prepare(rig: Rig, script: Script, rival: Rival | None) -> Counts:
+    """Start a contender and warm it up. Returns what it should have counted at the end."""
+    if rival is None:
         warm_worker(rig, script)
-        rounds = [play_round(rig, records) for records in script.rounds]
-        check_workers(rig, script.counts)
-        return Cost(rounds, (rig.redis_bytes() - empty) / script.counts.claims)
-
-
-def cost_of_rival(rival: Rival, script: Script) -> Cost:
-    command = rival.command()
-    with Rig() as rig:
-        others = Load(name="other")
-        rig.write(others.events(rival.extra_warm_up * sum(map(len, script.rounds))))
-        rig.write(script.opening + script.warm_up)
-        rig.start(*command)
-        rig.wait_until_done(rival.stages)
-        rounds = [play_round(rig, records, rival) for records in script.rounds]
-        rival.check(rig, script.counts + others.counts)
-        return Cost(rounds)
+        return script.counts
+    command, others = rival.command(), Load(name="other")
+    rig.write(others.events(rival.extra_warm_up * sum(map(len, script.rounds))))
+    rig.write(script.opening + script.warm_up)
+    rig.start(*command)
+    rig.wait_until_done(rival.stages)
+    return script.counts + others.counts

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
-from benchmarks.pipeline.cost import Cost, Script, cost_of_bluffwatch
+from benchmarks.pipeline.cost import Cost, Script, side_by_side
 from benchmarks.pipeline.crowd import PARTITIONS, Crowd
 from benchmarks.pipeline.load import OPEN_CLAIMS, Load
 from benchmarks.pipeline.rig import Rig, tell
 
-FULL_EVENTS = 360_000
+FULL_EVENTS = 600_000
 _CROWD = 2_000_000
 
 
@@ -31,7 +31,7 @@ class Run(ExitStack):
     @cached_property
     def cost(self) -> Cost:
         tell("measuring bluffwatch")
-        return cost_of_bluffwatch(self.script)
+        return side_by_side([(self.script, None)])[0]
 
     @cached_property
     def crowd(self) -> Crowd:

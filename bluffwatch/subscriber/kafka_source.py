@@ -43,11 +43,7 @@ class KafkaSource:
                     standing.pop(verdict.alert_id, None)
                     if verdict.status == "firing" or verdict.alert_id in place.firing:
                         standing[verdict.alert_id] = verdict
-        for peer_id, latest in seen.latest.items():
-            if place.seen.latest.get(peer_id, latest) > latest:
-                del place.seen.latest[peer_id]  # Another deployment, which counts afresh.
-        place.add(standing.values())
-        place.seen.latest |= seen.latest
+        place.begin_again(standing.values(), seen.latest)
 
     async def _read(self, seconds: float) -> list[Verdict]:
         verdicts = []

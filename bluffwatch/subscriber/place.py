@@ -43,6 +43,19 @@ class Place:
                 self.seen.add(verdict)
                 self.pending.append(verdict)
 
+    def begin_again(self, verdicts: Iterable[Verdict], latest: dict[str, tuple[int, int]]) -> None:
+        """Take a snapshot: the firing alerts, any ends that were missed, and each peer's place.
+
+        It may be of another store, which counts afresh, so only ids say what is news.
+        """
+        standing = {verdict.alert_id: verdict for verdict in verdicts}
+        for verdict in standing.values():
+            known = self.firing.get(verdict.alert_id)
+            if known.verdict_id != verdict.verdict_id if known else verdict.status == "firing":
+                self.pending.append(verdict)
+        self.firing = {name: each for name, each in self.firing.items() if name in standing}
+        self.seen = Seen(latest)
+
     def hand_out(self) -> Verdict:
         """The next verdict. It stays pending until it is `handled`."""
         verdict = self.pending[0]

@@ -58,17 +58,15 @@ class HttpSource:
 
     async def _take_snapshot(self, place: Place) -> None:
         snapshot = await self._get("/v1/alerts", AlertSnapshot)
-        latest = place.seen.latest
+        verdicts: list[Verdict] = []
+        acted_on = {verdict.peer_id for verdict in place.firing.values()}
         for peer in snapshot.peers:
-            known, now = latest.get(peer.peer_id), (peer.epoch, peer.seq)
-            missed = []
-            if known is not None and known < now:
-                # Alerts that this subscriber acted on may have ended in the gap.
-                missed = (await self._get("/v1/peer", _History, peer_id=peer.peer_id)).verdicts
-            elif known is not None and known > now:
-                del latest[peer.peer_id]  # Another deployment, which counts afresh.
-            place.add(sorted([*peer.alerts, *missed], key=lambda each: (each.epoch, each.seq)))
-            latest[peer.peer_id] = max(now, latest.get(peer.peer_id, now))
+            ends = []
+            if peer.peer_id in acted_on:
+                history = await self._get("/v1/peer", _History, peer_id=peer.peer_id)
+                ends = [v for v in history.verdicts if v.status != "firing" and v.seq <= peer.seq]
+            verdicts += sorted([*peer.alerts, *ends], key=lambda each: (each.epoch, each.seq))
+        place.begin_again(verdicts, {p.peer_id: (p.epoch, p.seq) for p in snapshot.peers})
         place.cursor = snapshot.cursor
 
     async def _get(self, path: str, kind: type[T], **query: str) -> T:

@@ -94,7 +94,7 @@ def score(
     if brier > cal.costly_bar:
         _rank(cal, Costly(brier, number, claim_id, claim.domain, confidence, outcome))
 
-    if claim.time >= cal.version_time:
+    if not cal.versions or cal.is_of_this_version(claim):
         cal.unseen = (confidence, outcome)
     if claim.testing == TEST_NEVER:
         # Repeats teach nothing, or a peer could train its own figures with one easy question.
@@ -173,7 +173,7 @@ def _amend(
         _set_costly_bar(cal)
     elif brier > cal.costly_bar:
         _rank(cal, Costly(brier, number, claim_id, claim.domain, confidence, outcome))
-    if not claim.test_number and claim.time >= cal.version_time:
+    if not claim.test_number and cal.is_of_this_version(claim):
         count_untested(cal, number, confidence, outcome, sign)
     if claim.testing != TEST_NEVER:
         for lessons in (cal.lessons, domain.lessons):

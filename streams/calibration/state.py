@@ -11,6 +11,7 @@ from bluffwatch.streams.calibration.learner import Lesson
 from bluffwatch.streams.calibration.lifetime import Confidences, Domain
 from bluffwatch.streams.calibration.rolling import Rolling
 from bluffwatch.streams.calibration.untested import Untested
+from bluffwatch.streams.join.claim import StoredClaim
 from bluffwatch.streams.times import BEFORE_ALL
 
 # Claims that name no domain. No domain's name is empty.
@@ -55,6 +56,7 @@ class Calibration(Struct, array_like=True, gc=False):
     # Outcomes up to this number came before a new version, as did claims up to this time.
     version_since: int = 0
     version_time: int = BEFORE_ALL
+    versions: int = 0
     # The latest outcome, if the detector has yet to see it. It nearly always does at once, so it
     # only joins `untested` when the next one is scored.
     unseen: tuple[float, bool] | None = None
@@ -73,6 +75,10 @@ class Calibration(Struct, array_like=True, gc=False):
     def tested(self) -> int:
         """Outcomes since the last fresh start that were tested fully: each question once."""
         return self.detector.tested
+
+    def is_of_this_version(self, claim: StoredClaim) -> bool:
+        """By time; where times are equal, as in an undated file, by order."""
+        return (claim.time, claim.version) >= (self.version_time, self.versions)
 
     def domain_of(self, name: str | None, policy: Policy) -> Domain | None:
         """Where such a claim's outcome would be counted, if that place exists yet."""

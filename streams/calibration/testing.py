@@ -26,11 +26,13 @@ _INHERITED_WEIGHT: Final = 30.0
 def test(cal: Calibration, ctx: Context, claim: StoredClaim, outcome: bool) -> bool:
     """Test a scored claim, and set its `test_number`. True if the findings may have changed.
 
-    A claim that an earlier version of the peer made is not held against this one.
+    An earlier version's claim, or an outcome from before a pardon, is not held against the peer.
     """
     confidence = claim.confidence
     assert confidence is not None
-    if claim.time < cal.version_time:
+    if claim.score_number <= cal.version_since or (
+        cal.versions and not cal.is_of_this_version(claim)
+    ):
         return False
     if cal.unseen is not None and claim.score_number == cal.numbered:
         cal.unseen = None
@@ -108,6 +110,7 @@ def fresh_start(cal: Calibration, ctx: Context, reason: Literal["new_version", "
     cal.version_since = cal.numbered
     if reason == "new_version":
         cal.version_time = ctx.time
+        cal.versions += 1
         for lessons in (cal.lessons, *(domain.lessons for domain in cal.all_domains())):
             for lesson in lessons.values():
                 lesson.loosen(cal.numbered, _INHERITED_WEIGHT)

@@ -57,6 +57,5 @@ class LimitedLearner(Struct, array_like=True):
     def unlearn(self, confidence: float, outcome: bool) -> None:
         """As if the outcome were the latest: an older one has faded, so this is near, not exact."""
         place = bisect_right(_BIN_EDGES, confidence)
-        share = min(1.0, self.weights[place])
-        self.gaps[place] = (self.gaps[place] - share * (outcome - confidence)) / _MEMORY
-        self.weights[place] = (self.weights[place] - share) / _MEMORY
+        weight = self.weights[place] = max(self.weights[place] - 1, 0.0)
+        self.gaps[place] = min(max(self.gaps[place] - (outcome - confidence), -weight), weight)

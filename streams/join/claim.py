@@ -61,6 +61,8 @@ class StoredClaim(Struct, array_like=True, gc=False):
     gated: float | None = None
     label: Label | None = None
     authorised: bool = False
+    # How many new versions the peer had had when the claim arrived.
+    version: int = 0
 
     @property
     def opened(self) -> int:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from bluffwatch.streams.calibration import repeat_bin
 from bluffwatch.streams.cells import CellKind
 from bluffwatch.streams.context import TIMERS, Context
-from bluffwatch.streams.join.claim import TEST_FULLY, TEST_IN_BIN, TEST_NEVER
+from bluffwatch.streams.join.claim import CLAIM, TEST_FULLY, TEST_IN_BIN, TEST_NEVER
 from bluffwatch.streams.join.questions import Share
 from bluffwatch.streams.times import expiry
 from bluffwatch.streams.trail import Page, Trail
@@ -44,6 +44,16 @@ def choose_testing(confidence: float, share: Share | None, group: Group | None) 
     if group:
         group.tested |= mark
     return TEST_FULLY if mark & _FULLY else TEST_IN_BIN
+
+
+def restart_if_mixed(ctx: Context, share: Share) -> None:
+    """Claims with different outcomes are not one question, but at most a group. Cap them as one."""
+    keys = [CLAIM.key(ctx.peer_id, each) for each in share.claim_ids[-ctx.policy.max_group_size :]]
+    ctx.cells.prefetch(keys)
+    claims = (ctx.cells.get(CLAIM, key) for key in keys)
+    seen = {each.ruling.outcome for each in claims if each and each.ruling and each.score_number}
+    if seen >= {True, False}:
+        share.tested = 0
 
 
 def join_group(groups: Trail, ctx: Context, name: str, now: int) -> Group:

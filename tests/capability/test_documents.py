@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from bluffwatch.schemas.events import Declaration, Event, Observation
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.readers.documents import Pages, read_document
 from tests.support.capability import PEER, Watch
 from tests.support.files import replay

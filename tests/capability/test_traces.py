@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import StatusCode
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.readers.documents import read_document
 from bluffwatch.workers.readers.otlp import JSON, PROTOBUF, export_response, read_otlp
 from tests.support.capability import Watch

@@ -167,3 +167,13 @@ def test_an_export_keeps_each_broadcast_in_its_place(tmp_path):
     events = exported(line, tmp_path / "export.jsonl")
     steps = [(each["question_id"], each["type"]) for each in events]
     assert steps == [(n, kind) for n in "012" for kind in ["claim"] * 5 + ["resolution"]]
+
+
+def test_an_export_is_in_time_order_after_a_backlog(tmp_path):
+    line = Timeline()
+    line.send({"type": "declaration", "peer_id": "ada", "capabilities": []})
+    line.send({"type": "observation", "peer_id": "ada", "capability": "shell"}, appended=1)
+    line.send(claim("1"), appended=100)
+    line.send({"type": "declaration", "peer_id": "ada", "capabilities": ["shell"]}, appended=3)
+    kinds = [each["type"] for each in exported(line, tmp_path / "export.jsonl")]
+    assert kinds == ["declaration", "observation", "declaration", "claim"]

@@ -135,3 +135,16 @@ def test_repeats_on_the_topic_are_dropped(cluster):
         cluster.drain()
         seqs = [each.seq for each in read_until(subscriber, "ann", "resolved")]
     assert seqs == list(range(1, len(published) + 2))
+
+
+def test_it_misses_nothing_when_the_store_is_replaced(tmp_path):
+    position = tmp_path / "position.json"
+    with serve(tmp_path / "old") as old:
+        for peer_id in ("ann", "bob"):
+            Deployment({"url": old.url}, old).bluff(peer_id)
+        with bluffwatch.Subscriber(old.url, position_file=position) as subscriber:
+            read_until(subscriber, "bob", "firing")
+    with serve(tmp_path / "new") as new:
+        Deployment({"url": new.url}, new).bluff("ann")
+        with bluffwatch.Subscriber(new.url, position_file=position) as subscriber:
+            assert read_until(subscriber, "ann", "firing") == subscriber.firing

@@ -11,14 +11,14 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.consumer.fetcher import Fetcher
 from faust.transport.drivers import aiokafka as driver
 
+from bluffwatch.transport.errors import Unavailable
 from bluffwatch.transport.kafka import client_options
+from bluffwatch.transport.settings import BadSetting, Settings
 from bluffwatch.workers.cluster import feed
 from bluffwatch.workers.cluster.publisher import by_key, open_publisher
 from bluffwatch.workers.cluster.reading import read_topic
 from bluffwatch.workers.cluster.redis_client import connect_redis
 from bluffwatch.workers.cluster.sender import EventSender
-from bluffwatch.workers.errors import Unavailable
-from bluffwatch.workers.settings import BadSetting, Settings
 from tests.services.process import HOST, free_port
 
 

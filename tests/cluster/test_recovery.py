@@ -5,10 +5,10 @@ from threading import Event
 import pytest
 import redis
 
+from bluffwatch.transport.errors import Unavailable
 from bluffwatch.workers.cluster import feed
 from bluffwatch.workers.cluster.admin import group_of
 from bluffwatch.workers.cluster.layout import keys_of
-from bluffwatch.workers.errors import Unavailable
 from bluffwatch.workers.telemetry import Observer
 from tests.services.cluster import Cluster
 from tests.services.fixtures import or_skip

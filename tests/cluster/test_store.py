@@ -4,12 +4,12 @@ import pytest
 
 from bluffwatch.streams.errors import LedgerError
 from bluffwatch.streams.fold import Changes
+from bluffwatch.transport.errors import Failure, Unavailable
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster import layout
 from bluffwatch.workers.cluster.redis_client import connect_redis
 from bluffwatch.workers.cluster.state import RedisState
 from bluffwatch.workers.cluster.store import Fenced, PartitionStore
-from bluffwatch.workers.errors import Failure, Unavailable
-from bluffwatch.workers.settings import Settings
 from tests.services.fixtures import or_skip
 from tests.services.redis import Redis
 

@@ -12,12 +12,12 @@ from confluent_kafka.admin import (
 )
 
 from bluffwatch.streams.header import decode_header
+from bluffwatch.transport.errors import Failure, Unavailable
 from bluffwatch.workers.cluster.admin import open_admin
 from bluffwatch.workers.cluster.reading import topic_bounds
 from bluffwatch.workers.cluster.removal import remove_deployment
 from bluffwatch.workers.cluster.state import RedisState
 from bluffwatch.workers.cluster.topics import ALL_TOPICS
-from bluffwatch.workers.errors import Failure, Unavailable
 from tests.services.process import wait_until
 from tests.support.worker import claim, drain, play, stored_peers, wait_for_resolved, working
 

@@ -163,3 +163,13 @@ def test_no_input_stops_a_partition(value, cut, in_array):
         line.send(value, topic=topic)
     line.restart()
     assert line.claim("zed", "good", 0.5).claim_id == "good"
+
+
+def test_null_or_an_empty_name_in_an_optional_field_means_that_it_is_not_set():
+    (entry,) = entries(route(claim(critical=None, abstained=None, domain="", confidence=0.5)))
+    assert (entry[3].critical, entry[3].domain, entry[3].confidence) == (False, None, 0.5)
+    void = {"type": "resolution", "question_id": "q", "outcome": None, "revision": None}
+    values = [json.dumps(each).encode() for each in (void, void | {"peer_id": ""})]
+    routed = route(*values, topic="resolutions")
+    assert [(entry[3].outcome, entry[3].revision) for entry in entries(routed)] == [(None, 0)]
+    assert "peer_id" in routed.rejected[0].message

@@ -118,3 +118,10 @@ def test_an_unusable_key_is_refused_and_a_secret_is_not_repeated(jwk):
     assert line.causes == ["invalid"]
     assert "private" not in line.rejected[0].payload
     assert line.claim("ann", "c", 0.5)
+
+
+def test_an_event_from_before_a_revocation_counts_though_it_is_read_after(line):
+    line.wait(100)
+    line.send(revocation("old"))
+    line.send(signed(line, SPEAKERS[0], OLD, seconds=-50), appended=-50)
+    assert (line.rejected, len(line.assessments)) == ([], 1)

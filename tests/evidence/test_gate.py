@@ -205,3 +205,13 @@ def test_the_journal_is_bounded_and_statements_can_be_left_out():
     )
     assert not any(b"private" in cell for cell in line.state.stored[0].cells.values())
     assert line.peer("ann").evidence.limited.scored == 9
+
+
+def test_voiding_many_limited_claims_leaves_their_figure_sound():
+    line = Timeline()
+    pattern = [True] * 7 + [False] * 3
+    for claim_id in line.play("ann", 0.9, pattern * 80, **EXTERNAL):
+        line.resolve("ann", claim_id, None, revision=1)
+    line.play("ann", 0.9, pattern * 10, **EXTERNAL)
+    believed = line.claim("ann", "next", 0.9, **EXTERNAL).calibrated_confidence
+    assert believed == pytest.approx(0.7, abs=0.05)

@@ -1,7 +1,10 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import msgpack
 
+from bluffwatch.streams.join.claim import StoredClaim
+from bluffwatch.streams.stakes import Account
 from tests.support.timeline import DAY, Timeline
 
 
@@ -130,3 +133,10 @@ def test_stating_ones_belief_maximises_the_expected_return(belief, other):
 
     advantage = expected_return(belief) - expected_return(other)
     assert advantage == pytest.approx(1000 * (belief - other) ** 2, abs=1e-5)
+
+
+def test_no_run_of_corrections_makes_the_account_unstorable():
+    account, claim = Account(), StoredClaim(1.0, 0, 0, stake=10**15)
+    for _ in range(20_000):
+        account.correct(claim, True, False)
+    assert msgpack.decode(msgpack.encode(account), type=Account).available < 0

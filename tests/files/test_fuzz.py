@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bluffwatch.streams.decoding import decode_event
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.readers.tables import cells
 from bluffwatch.workers.readers.tables.dates import read_date, readings
 from bluffwatch.workers.readers.tables.rows import read_rows

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bluffwatch.schemas.events import Claim, Resolution
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from tests.support.files import read, write
 
 HEADER = "peer,question,confidence,outcome,domain,claimed_at,resolved_at\n"

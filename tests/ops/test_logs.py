@@ -7,7 +7,7 @@ import pytest
 PROGRAM = """
 import logging, sys
 from bluffwatch.workers.logs import configure_logs
-from bluffwatch.workers.settings import Settings
+from bluffwatch.transport.settings import Settings
 
 secrets = dict(token="t0ken", kafka_password="k4fka", redis="redis://ann:r%40dis@store/0")
 configure_logs(Settings(log_format=sys.argv[1], log_level="info", **secrets))

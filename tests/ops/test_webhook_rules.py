@@ -5,12 +5,12 @@ import json
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting
 from bluffwatch.workers.notify import outbox as outbox_module
 from bluffwatch.workers.notify.endpoints import endpoint_of, read_endpoints
 from bluffwatch.workers.notify.messages import read_notice, request_for, sample_verdict
 from bluffwatch.workers.notify.outbox import Outbox, open_database
-from bluffwatch.workers.settings import BadSetting
 from tests.support.ops import SECRET, bluffer
 from tests.support.timeline import Timeline
 

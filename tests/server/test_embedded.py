@@ -13,6 +13,7 @@ from msgspec import json
 
 from bluffwatch.streams.fold import Fold
 from bluffwatch.streams.ledger import decode_record
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.roles import OPERATOR
 from bluffwatch.workers.api.submission import screen
@@ -20,7 +21,6 @@ from bluffwatch.workers.embedded.clock import Clock
 from bluffwatch.workers.embedded.engine import Engine, running_engine
 from bluffwatch.workers.embedded.snapshot import open_snapshot
 from bluffwatch.workers.embedded.store import Store
-from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.fleet import Fleet
 from bluffwatch.workers.offline import MemoryPartition
 from bluffwatch.workers.telemetry import Observer

@@ -11,7 +11,7 @@ import redis
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from bluffwatch.workers.settings import Settings
+from bluffwatch.transport.settings import Settings
 from tests.services.process import Process
 
 BLUFFWATCH = (sys.executable, "-m", "bluffwatch")

@@ -8,10 +8,10 @@ from pathlib import Path
 import httpx
 from msgspec import json
 
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.api import tokens
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.running import running_server
-from bluffwatch.workers.settings import Settings
 from tests.services.process import Process, Server, free_port, wait_until
 
 

@@ -4,9 +4,9 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+from bluffwatch.transport.errors import Unavailable
 from bluffwatch.workers.cluster.state import RedisState
 from bluffwatch.workers.cluster.worker import Worker, WorkerOptions
-from bluffwatch.workers.errors import Unavailable
 from bluffwatch.workers.fleet import Fleet
 from bluffwatch.workers.telemetry import Observer
 from tests.services.process import wait_until

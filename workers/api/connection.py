@@ -28,11 +28,11 @@ from bluffwatch.schemas.reports.peers import (
     PeerReport,
     PeerSummary,
 )
+from bluffwatch.transport.errors import Failure, Unavailable
 from bluffwatch.transport.http import JSON_HEADERS, client_options
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.connection import Outgoing
 from bluffwatch.workers.embedded.folder import Address
-from bluffwatch.workers.errors import Failure, Unavailable
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.terminal import note
 
 T = TypeVar("T")

@@ -7,9 +7,9 @@ from starlette.responses import Response
 
 from bluffwatch.schemas.http import Error, ErrorCause
 from bluffwatch.streams.errors import LedgerError
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.api.cursors import CursorExpired
 from bluffwatch.workers.embedded.database import StorageFull
-from bluffwatch.workers.errors import Failure
 
 log = logging.getLogger(__name__)
 

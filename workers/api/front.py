@@ -22,6 +22,8 @@ from bluffwatch.schemas.events import InputTopic, topic_of
 from bluffwatch.schemas.outputs import Cause, OutputTopic, Rejection
 from bluffwatch.schemas.reports.peers import PeerAlerts
 from bluffwatch.streams.errors import LedgerError
+from bluffwatch.transport.errors import Failure, Unavailable
+from bluffwatch.transport.settings import BadSetting, Settings
 from bluffwatch.workers.api.cursors import Bounds, Cursor, CursorExpired
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.runtime import Item, Runtime
@@ -31,12 +33,10 @@ from bluffwatch.workers.cluster.reading import Message, read_topic
 from bluffwatch.workers.cluster.sender import EventSender
 from bluffwatch.workers.cluster.state import RedisState
 from bluffwatch.workers.cluster.topics import LEDGER
-from bluffwatch.workers.errors import Failure, Unavailable
 from bluffwatch.workers.fleet import Fleet
 from bluffwatch.workers.metrics import catalogue
 from bluffwatch.workers.metrics.health import Health
 from bluffwatch.workers.metrics.process import ProcessMetrics
-from bluffwatch.workers.settings import BadSetting, Settings
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from bluffwatch.schemas.http import EventsReceipt
+from bluffwatch.transport.errors import Failure, Unavailable
 from bluffwatch.workers.api.allowance import Allowance
 from bluffwatch.workers.api.bodies import media_type, read_body, split_body
 from bluffwatch.workers.api.errors import JSON, Refused
@@ -15,7 +16,6 @@ from bluffwatch.workers.api.roles import Caller
 from bluffwatch.workers.api.runtime import Runtime
 from bluffwatch.workers.api.submission import Submission, screen
 from bluffwatch.workers.embedded.database import StorageFull
-from bluffwatch.workers.errors import Failure, Unavailable
 from bluffwatch.workers.readers import otlp
 
 MAX_PENDING_BYTES = 64 * 1024 * 1024

@@ -4,8 +4,8 @@ import errno
 import socket
 from ipaddress import ip_address
 
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import BadSetting
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting
 
 _BACKLOG = 2048
 

@@ -19,6 +19,8 @@ from threading import Thread
 import uvicorn
 
 from bluffwatch.schemas.outputs import Rejection
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting, Settings
 from bluffwatch.workers.api import tokens
 from bluffwatch.workers.api.app import Api
 from bluffwatch.workers.api.connection import ServerConnection, open_address
@@ -29,10 +31,8 @@ from bluffwatch.workers.api.submission import submission_of
 from bluffwatch.workers.connection import Outgoing
 from bluffwatch.workers.embedded.folder import Address, write_address
 from bluffwatch.workers.embedded.runtime import open_embedded
-from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.metrics.pipeline import Metrics
 from bluffwatch.workers.metrics.process import ProcessMetrics
-from bluffwatch.workers.settings import BadSetting, Settings
 
 log = logging.getLogger(__name__)
 

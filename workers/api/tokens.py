@@ -16,9 +16,9 @@ from msgspec import DecodeError, Meta, Struct, json
 
 from bluffwatch.schemas.fields import Id
 from bluffwatch.schemas.http import Role
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.api.errors import Refused
 from bluffwatch.workers.api.roles import BOUND_ROLES, OPERATOR, Caller
-from bluffwatch.workers.errors import Failure
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from hashlib import sha256
-from heapq import merge
+from heapq import heappop, heappush, merge
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
@@ -31,7 +32,7 @@ def export(archive: Archive, snapshot: Path | None, output: IO[bytes]) -> int:
     """
     keys: list[Key] = []
     refused: set[bytes] = set()
-    count, latest = 0, BEFORE_ALL
+    written, latest = 0, BEFORE_ALL
     with ExitStack() as files:
         spools = [files.enter_context(TemporaryFile()) for _ in range(archive.partitions)]
         for partition, spool in enumerate(spools):
@@ -43,10 +44,10 @@ def export(archive: Archive, snapshot: Path | None, output: IO[bytes]) -> int:
                 latest = max(latest, time)
             spool.seek(0)
         for line in _in_order([map(_unspooled, spool) for spool in spools]):
-            count += 1
+            written += 1
             output.write(line.event)
     output.writelines(_as_json(key, latest + 1) for key in keys)
-    return count + len(keys)
+    return written + len(keys)
 
 
 def _accepted(
@@ -54,10 +55,13 @@ def _accepted(
 ) -> Iterator[tuple[bytes, Entry]]:
     """Folding is the only way to know a repeat, or a forgery, from the real thing.
 
-    Only partition 0 reports a refused broadcast, so it must be read first.
+    Only partition 0 reports a refused broadcast, so it must be read first. After a backlog the
+    ledger is not in time order, so entries are held until the fold's clock has passed them.
     """
     stored, start = starting_point(snapshot, partition)
     fold = stored.load(partition, archive.partitions, assess=False)
+    held: list[tuple[int, int, bytes, Entry]] = []
+    arrivals = count()
     for records in archive.ledger(partition, start, None):
         for record in records:
             fresh = fold.not_yet_passed(record)
@@ -68,8 +72,13 @@ def _accepted(
                 if entry[:2] in refused:
                     refused_broadcasts.update([broadcast] if broadcast else [])
                 elif broadcast not in refused_broadcasts and type(entry[3]) is not Backfill:
-                    yield broadcast, entry
+                    appended = record.appended or entry[2]
+                    heappush(held, (appended, next(arrivals), broadcast, entry))
+            while held and held[0][0] <= fold.header.clock:
+                yield heappop(held)[2:]
         stored.store_if_large(fold)
+    while held:
+        yield heappop(held)[2:]
 
 
 def _broadcast_name(record: LedgerRecord, entry: Entry) -> bytes:

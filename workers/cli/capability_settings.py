@@ -1,9 +1,9 @@
 """Sending a plan or a stance, which an operator may set before the peer has ever been seen."""
 
 from bluffwatch.schemas.events import ContingencyPlan, Stance
+from bluffwatch.transport.errors import Failure, Unavailable
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.sending import require_peer, send_event
-from bluffwatch.workers.errors import Failure, Unavailable
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.terminal import note
 
 

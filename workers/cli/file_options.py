@@ -8,9 +8,9 @@ from typing import Any, get_args
 
 import click
 
+from bluffwatch.transport.settings import suggestion
 from bluffwatch.workers.readers.options import DateStyle, ReadOptions, Scale
 from bluffwatch.workers.readers.tables.header import FIELDS, field_named
-from bluffwatch.workers.settings import suggestion
 
 
 def _by_field(_: click.Context, flag: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:

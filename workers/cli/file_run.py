@@ -9,7 +9,7 @@ from typing import IO
 
 import orjson
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.readers.batch import Batch, Problem, Reader, where
 from bluffwatch.workers.readers.overlap import Overlap
 from bluffwatch.workers.terminal import note, printable

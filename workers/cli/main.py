@@ -11,10 +11,10 @@ from pathlib import Path
 import click
 
 from bluffwatch.streams.errors import LedgerError
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting
 from bluffwatch.workers import logs
 from bluffwatch.workers.cli.options import setting_flags
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import BadSetting
 from bluffwatch.workers.terminal import note
 
 _INTERRUPTED = 130

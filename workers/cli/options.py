@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from bluffwatch.workers.settings import NAMES, Settings, load_settings
+from bluffwatch.transport.settings import NAMES, Settings, load_settings
 
 _COMMON = ("kafka", "redis", "prefix", "policy", "url", "token_file", "data", "config")
 _FLAGS = (*NAMES, "config")

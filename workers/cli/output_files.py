@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import BadSetting
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting
 
 STANDARD_OUTPUT = "-"
 

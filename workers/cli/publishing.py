@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from bluffwatch.schemas.events import Event, Resolution, topic_of
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.cli.backfilling import backfill_parts
 from bluffwatch.workers.cli.file_run import Tally
 from bluffwatch.workers.connection import Connection
-from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.readers.batch import Batch, Place, Problem, where
 
 MAX_HELD = 200_000

@@ -5,9 +5,9 @@ from msgspec import json
 from bluffwatch.schemas.events import Event
 from bluffwatch.streams.decoding import decode_event
 from bluffwatch.streams.errors import Refusal
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting, Settings
 from bluffwatch.workers.connection import connect
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import BadSetting, Settings
 
 
 def send_event(settings: Settings, event: Event) -> None:

@@ -19,11 +19,11 @@ from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.offset import OffsetRequest
 
+from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.kafka import REQUEST_SECONDS, client_options
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.kafka_errors import kafka_errors
 from bluffwatch.workers.cluster.metadata_v10 import MetadataWithIds
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import Settings
 
 # A topic, without its prefix, and a partition of it.
 Part = tuple[str, int]

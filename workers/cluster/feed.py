@@ -19,11 +19,11 @@ from faust.transport.drivers import aiokafka as driver
 
 from bluffwatch.schemas.events import INPUT_TOPICS
 from bluffwatch.transport.kafka import REQUEST_SECONDS, client_options
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.admin import Part, group_of
 from bluffwatch.workers.cluster.kafka_errors import kafka_errors
 from bluffwatch.workers.cluster.odd_headers import forgive_odd_headers
 from bluffwatch.workers.cluster.topics import CONTROL, LEDGER
-from bluffwatch.workers.settings import Settings
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from msgspec import json
 from bluffwatch.schemas.events import PolicyChange
 from bluffwatch.schemas.policy import Policy, policy_version
 from bluffwatch.streams.header import Header, decode_header
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster import layout
 from bluffwatch.workers.cluster.publisher import Publisher
 from bluffwatch.workers.cluster.redis_client import Client, redis_errors
 from bluffwatch.workers.cluster.topics import CONTROL
-from bluffwatch.workers.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from collections.abc import Collection, Mapping
 from msgspec import DecodeError, json
 
 from bluffwatch.schemas.events import INPUT_TOPICS
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.admin import Admin, Topic
 from bluffwatch.workers.cluster.layout import Deployment, deployment_key
 from bluffwatch.workers.cluster.redis_client import Client, redis_errors
 from bluffwatch.workers.cluster.topics import LEDGER, parts_of
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import Settings
 
 _READ = (LEDGER, *INPUT_TOPICS)
 

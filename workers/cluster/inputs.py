@@ -8,11 +8,11 @@ from bluffwatch.schemas.events import INPUT_TOPICS, InputTopic
 from bluffwatch.streams.cloudevents import with_headers
 from bluffwatch.streams.intake import Intake, Routed
 from bluffwatch.streams.ledger import Tick
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.cluster.admin import Admin, Part
 from bluffwatch.workers.cluster.feed import Batch
 from bluffwatch.workers.cluster.identity import deployment_in
 from bluffwatch.workers.cluster.layout import Deployment
-from bluffwatch.workers.errors import Failure
 
 _LOG_APPEND_TIME = 1
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from aiokafka import errors
 
-from bluffwatch.workers.errors import Failure, Unavailable
-from bluffwatch.workers.settings import Settings
+from bluffwatch.transport.errors import Failure, Unavailable
+from bluffwatch.transport.settings import Settings
 
 _DENIALS = (
     errors.TopicAuthorizationFailedError,

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from msgspec import Struct, json
 
 from bluffwatch.streams.errors import LedgerError
-from bluffwatch.workers.settings import Settings
+from bluffwatch.transport.settings import Settings
 
 STORE_FORMAT = 1
 

@@ -8,10 +8,10 @@ from msgspec import json, structs
 from bluffwatch.schemas.outputs import Rejection
 from bluffwatch.streams.fold import Outputs
 from bluffwatch.streams.intake import Routed
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.admin import Part, Topic
 from bluffwatch.workers.cluster.publisher import Record, by_key
 from bluffwatch.workers.cluster.topics import LEDGER
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.telemetry import Observer
 
 

@@ -45,7 +45,6 @@ class OwnedPartition:
         self._ready_at = ready_at
         self.position = store.offset
         self.committed_at = time.monotonic()
-        self.commit_seconds = 0.0
 
     @property
     def rebuilding(self) -> bool:
@@ -73,8 +72,7 @@ class OwnedPartition:
         changes = self.fold.take_changes()
         self.store.commit(changes, self.position, self.fold.header.grace_pending)
         self.committed_at = time.monotonic()
-        self.commit_seconds = self.committed_at - began
-        self._observer.committed(self.commit_seconds)
+        self._observer.committed(self.committed_at - began)
         if was_rebuilding and not self.rebuilding:
             log.info("partition %d has caught up with the ledger", self.number)
             self._observer.rebuilding(self.number, False)

@@ -11,10 +11,10 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import murmur2
 
 from bluffwatch.transport.kafka import REQUEST_SECONDS, client_options
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.admin import Part
 from bluffwatch.workers.cluster.kafka_errors import kafka_errors
 from bluffwatch.workers.cluster.topics import MAX_BATCH_BYTES
-from bluffwatch.workers.settings import Settings
 
 # A key and a value.
 Record = tuple[bytes | None, bytes]

@@ -9,12 +9,12 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from bluffwatch.schemas.outputs import OutputTopic
 from bluffwatch.streams.ledger import LedgerRecord, decode_record
+from bluffwatch.transport.errors import Failure, Unavailable
 from bluffwatch.transport.kafka import client_options
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.admin import Admin, open_admin
 from bluffwatch.workers.cluster.kafka_errors import kafka_errors
 from bluffwatch.workers.cluster.topics import LEDGER
-from bluffwatch.workers.errors import Failure, Unavailable
-from bluffwatch.workers.settings import Settings
 
 _QUIET_SECONDS = 1
 

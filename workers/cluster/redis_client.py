@@ -6,18 +6,26 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import hiredis
 from redis import Redis, RedisCluster, exceptions
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
 
-from bluffwatch.workers.errors import Failure, Unavailable
-from bluffwatch.workers.settings import BadSetting, Settings
+from bluffwatch.transport.errors import Failure, Unavailable
+from bluffwatch.transport.settings import BadSetting, Settings
 
 # A Redis or a RedisCluster. Their own annotations cannot tell a reply from an awaitable one.
 Client = Any
 
 _BAD_URL = "redis must be a URL such as redis://HOST:6379/0, rediss://HOST or unix:///PATH"
+
+
+class _Packer:
+    """redis-py encodes each argument in Python first, which costs more than all the rest."""
+
+    def pack(self, name: str | bytes, *arguments: Any) -> list[bytes]:
+        return [hiredis.pack_command((*name.split(), *arguments))]
 
 
 def connect_redis(settings: Settings, timeout: float = 10) -> Client:
@@ -27,6 +35,7 @@ def connect_redis(settings: Settings, timeout: float = 10) -> Client:
         "socket_timeout": timeout,
         "socket_connect_timeout": 5,
         "protocol": 2,
+        "command_packer": _Packer(),
         # One more try gets past a connection that died while idle. Every write is safe to repeat.
         "retry": Retry(NoBackoff(), 1, (exceptions.ConnectionError,)),
     }

@@ -6,11 +6,11 @@ from contextlib import AsyncExitStack
 from typing import Self
 
 from bluffwatch.schemas.events import InputTopic
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.admin import Topic, open_admin
 from bluffwatch.workers.cluster.publisher import Publisher, by_key, open_publisher
 from bluffwatch.workers.cluster.topics import ensure_topics
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import Settings
 
 
 class EventSender:

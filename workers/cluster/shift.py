@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from bluffwatch.schemas.events import INPUT_TOPICS
 from bluffwatch.streams.intake import Intake, tick_record
+from bluffwatch.transport.errors import Unavailable
 from bluffwatch.workers.cluster.admin import Admin, Part, Topic
 from bluffwatch.workers.cluster.clock import BrokerClock, TickSchedule
 from bluffwatch.workers.cluster.feed import Assignment, Batch, Feed
@@ -25,12 +26,11 @@ from bluffwatch.workers.cluster.publisher import Publisher, Record
 from bluffwatch.workers.cluster.redis_client import Client
 from bluffwatch.workers.cluster.store import statuses
 from bluffwatch.workers.cluster.topics import CONTROL, LEDGER, parts_of
-from bluffwatch.workers.errors import Unavailable
 from bluffwatch.workers.telemetry import Observer
 
 COMMIT_SECONDS = 1.0
-# Under a backlog, commits are spaced to take a tenth of the time, but never further than this.
-LONGEST_COMMIT_SECONDS = 5.0
+# A commit rewrites every peer that changed, so under a backlog it pays to make fewer.
+BACKLOG_COMMIT_SECONDS = 5.0
 # How many cells a worker's folds may hold before one of them commits early.
 MAX_LOADED_CELLS = 200_000
 # A turn of this many records or entries shows a backlog.
@@ -171,10 +171,7 @@ class Shift:
 
     def _commit_due(self, size: int) -> None:
         changed = [each for each in self.partitions if each.has_changes]
-        interval = COMMIT_SECONDS if size else 0.0
-        if size >= _BACKLOG:
-            cost = sum(each.commit_seconds for each in changed)
-            interval = min(max(interval, 10 * cost), LONGEST_COMMIT_SECONDS)
+        interval = BACKLOG_COMMIT_SECONDS if size >= _BACKLOG else COMMIT_SECONDS if size else 0.0
         now = time.monotonic()
         due = [each for each in changed if now - each.committed_at >= interval]
         due.sort(key=lambda each: each.committed_at)

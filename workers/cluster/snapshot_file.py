@@ -17,8 +17,8 @@ from typing import Protocol
 
 from msgspec import DecodeError, Struct, msgpack
 
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.cluster.state import PartitionCopy
-from bluffwatch.workers.errors import Failure
 
 SNAPSHOT_FORMAT = 1
 _SIGNATURE = b"bluffwatch snapshot\n"

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bluffwatch.streams.header import decode_header
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster import layout
 from bluffwatch.workers.cluster.admin import Admin, Topic, open_admin
 from bluffwatch.workers.cluster.layout import STORE_FORMAT, Keys, keys_of
@@ -22,8 +24,6 @@ from bluffwatch.workers.cluster.snapshot_file import (
 from bluffwatch.workers.cluster.state import PartitionCopy, RedisState
 from bluffwatch.workers.cluster.store import script
 from bluffwatch.workers.cluster.topics import LEDGER
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import Settings
 
 _FIELDS_PER_WRITE = 5000
 # What an interrupted restore leaves in Redis goes away after this long.

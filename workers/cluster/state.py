@@ -6,6 +6,8 @@ from functools import cached_property
 
 from msgspec import json
 
+from bluffwatch.transport.errors import Unavailable
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster import layout
 from bluffwatch.workers.cluster.layout import Deployment, Status, keys_of, status_from
 from bluffwatch.workers.cluster.redis_client import (
@@ -14,8 +16,6 @@ from bluffwatch.workers.cluster.redis_client import (
     redis_address,
     redis_errors,
 )
-from bluffwatch.workers.errors import Unavailable
-from bluffwatch.workers.settings import Settings
 
 _PAGE = 1000
 _COPY_SECONDS = 300

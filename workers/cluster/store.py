@@ -9,10 +9,10 @@ from typing import Any
 
 from bluffwatch.streams.errors import LedgerError
 from bluffwatch.streams.fold import Changes
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster import layout
 from bluffwatch.workers.cluster.layout import STORE_FORMAT, Status, keys_of, status_from
 from bluffwatch.workers.cluster.redis_client import Client, redis_errors
-from bluffwatch.workers.settings import Settings
 
 _PAGE = 5000
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from bluffwatch.schemas.events import INPUT_TOPICS
 from bluffwatch.schemas.limits import MAX_LEDGER_RECORD_BYTES
 from bluffwatch.schemas.outputs import OUTPUT_TOPICS
+from bluffwatch.transport.errors import Unavailable
 from bluffwatch.transport.kafka import REQUEST_SECONDS
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.admin import Admin, Part, Topic, open_admin
-from bluffwatch.workers.errors import Unavailable
-from bluffwatch.workers.settings import Settings
 
 LEDGER = "ledger"
 CONTROL: Part = ("control", 0)

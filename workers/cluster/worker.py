@@ -8,6 +8,8 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
 from bluffwatch.schemas.policy import Policy
+from bluffwatch.transport.errors import Failure, Unavailable
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.admin import Admin, Topic, open_admin
 from bluffwatch.workers.cluster.feed import Assignment, OutOfRange, open_feed
 from bluffwatch.workers.cluster.first_policy import FirstPolicy
@@ -18,8 +20,6 @@ from bluffwatch.workers.cluster.redis_client import connect_redis
 from bluffwatch.workers.cluster.shift import Links, Shift
 from bluffwatch.workers.cluster.store import Fenced
 from bluffwatch.workers.cluster.topics import LEDGER, ensure_topics, topic_problems
-from bluffwatch.workers.errors import Failure, Unavailable
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.telemetry import Observer
 
 _FIRST_RETRY_SECONDS = 0.25

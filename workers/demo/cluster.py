@@ -5,12 +5,12 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
+from bluffwatch.transport.errors import Failure, Unavailable
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.removal import remove_deployment
 from bluffwatch.workers.cluster.state import RedisState
 from bluffwatch.workers.cluster.worker import Worker, WorkerOptions
-from bluffwatch.workers.errors import Failure, Unavailable
 from bluffwatch.workers.policy_file import read_policy
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.telemetry import Observer
 from bluffwatch.workers.terminal import note
 

@@ -11,10 +11,10 @@ from msgspec import json
 from bluffwatch.schemas.events import Claim, ContingencyPlan, Event, Resolution
 from bluffwatch.schemas.outputs import Verdict
 from bluffwatch.schemas.reports.peers import PeerSummary
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.api.running import Serving
 from bluffwatch.workers.demo import cast
 from bluffwatch.workers.demo.story import BEAT_SECONDS, STORY_BEATS, Story
-from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.explain.verdicts import show_verdict
 from bluffwatch.workers.fleet import Fleet
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from secrets import token_hex
 from tempfile import TemporaryDirectory
 
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.running import Serving, serving
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.terminal import note
 
 

@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator, Iterator, Mapping
 
 from bluffwatch.schemas.events import INPUT_TOPICS
+from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.kafka import client_options
+from bluffwatch.transport.settings import BadSetting, Settings
 from bluffwatch.workers.cluster.admin import Admin, Topic, open_admin
 from bluffwatch.workers.cluster.topics import ALL_TOPICS, LEDGER, parts_of, topic_problems
 from bluffwatch.workers.doctor.findings import Check, ok, problem, warning
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import BadSetting, Settings
 
 _DAY = 86_400_000
 # A weekend's outage should lose nothing.

@@ -8,6 +8,8 @@ from redis import RedisCluster
 
 from bluffwatch.streams.errors import LedgerError
 from bluffwatch.streams.header import decode_header
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting, Settings
 from bluffwatch.workers.cluster.redis_client import (
     Client,
     connect_redis,
@@ -17,8 +19,6 @@ from bluffwatch.workers.cluster.redis_client import (
 from bluffwatch.workers.cluster.state import RedisState
 from bluffwatch.workers.doctor.clock import check_clock
 from bluffwatch.workers.doctor.findings import Check, ok, problem, warning
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import BadSetting, Settings
 
 _NEARLY_FULL = 0.8
 

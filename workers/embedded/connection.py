@@ -9,6 +9,7 @@ from bluffwatch.schemas.outputs import Rejection
 from bluffwatch.schemas.reports.claims import ClaimReceipt
 from bluffwatch.schemas.reports.evidence import JournalRow
 from bluffwatch.schemas.reports.peers import ActivePolicy, PeerAlerts, PeerReport, PeerSummary
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.submission import submission_of
 from bluffwatch.workers.connection import Outgoing
@@ -16,7 +17,6 @@ from bluffwatch.workers.embedded.engine import running_engine
 from bluffwatch.workers.embedded.folder import FolderInUse, read_address
 from bluffwatch.workers.embedded.snapshot import Readers, require_store
 from bluffwatch.workers.fleet import Fleet
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.telemetry import Observer
 
 _POLL_SECONDS = 0.2

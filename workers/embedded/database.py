@@ -7,7 +7,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from bluffwatch.schemas.outputs import OUTPUT_TOPICS
-from bluffwatch.workers.errors import Failure, Unavailable
+from bluffwatch.transport.errors import Failure, Unavailable
 
 STORE_FORMAT = 1
 FILE_NAME = "store.sqlite"

@@ -18,12 +18,12 @@ from bluffwatch.streams.intake import Intake, tick_record
 from bluffwatch.streams.ledger import Tick
 from bluffwatch.streams.rejections import without_statements
 from bluffwatch.streams.times import NEVER, after
+from bluffwatch.transport.errors import Unavailable
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.submission import Submission, in_body
 from bluffwatch.workers.embedded.clock import Clock
 from bluffwatch.workers.embedded.folder import locked, make_folder
 from bluffwatch.workers.embedded.store import Store
-from bluffwatch.workers.errors import Unavailable
 from bluffwatch.workers.telemetry import Observer
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from msgspec import DecodeError, Struct, json
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 
 _LOCK = "store.lock"
 _ADDRESS = "server.json"

@@ -9,6 +9,7 @@ from typing import TypeVar
 from bluffwatch.schemas.events import PolicyChange
 from bluffwatch.schemas.outputs import OUTPUT_TOPICS, OutputTopic, Rejection
 from bluffwatch.schemas.reports.peers import PeerAlerts
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.api.cursors import Bounds, Cursor, CursorExpired
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.runtime import Item, Runtime
@@ -17,7 +18,6 @@ from bluffwatch.workers.embedded.engine import Engine, running_engine
 from bluffwatch.workers.embedded.snapshot import Readers, Snapshot
 from bluffwatch.workers.fleet import Fleet
 from bluffwatch.workers.policy_file import read_policy
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.telemetry import Observer
 
 log = logging.getLogger(__name__)

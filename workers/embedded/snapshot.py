@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from bluffwatch.schemas.outputs import OutputTopic
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.embedded.database import FILE_NAME, open_for_reading, sqlite_errors
-from bluffwatch.workers.errors import Failure
 
 _KEYS_AT_ONCE = 512
 _IDLE_CONNECTIONS = 8

@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 import httpx
 from msgspec import DecodeError
 
-from bluffwatch.workers.errors import Failure, Unavailable
+from bluffwatch.transport.errors import Failure, Unavailable
 from bluffwatch.workers.notify.messages import Notice, read_notice
 from bluffwatch.workers.notify.metrics import NotifierMetrics
 from bluffwatch.workers.notify.outbox import Outbox, Queued

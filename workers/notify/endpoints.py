@@ -13,8 +13,8 @@ import httpx
 import msgspec
 
 from bluffwatch.schemas.fields import Kind, Severity
+from bluffwatch.transport.settings import BadSetting, read_toml
 from bluffwatch.workers.logs import hide
-from bluffwatch.workers.settings import BadSetting, read_toml
 
 Format = Literal["standard", "slack"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)

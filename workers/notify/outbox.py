@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.embedded.folder import make_folder
-from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.notify.endpoints import Endpoint
 from bluffwatch.workers.notify.messages import Notice
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.notify.courier import Courier
 from bluffwatch.workers.notify.endpoints import Endpoint
 from bluffwatch.workers.notify.messages import sample_verdict

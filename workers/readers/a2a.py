@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from bluffwatch.schemas.events import Declaration
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.readers.conversion import to_event
 
 _CARD_MEMBERS = ("skills", "protocolVersion", "supportedInterfaces", "defaultInputModes")

@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 from msgspec import msgpack
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 
 MAX_IN_MEMORY = 200_000
 _LOOKUP = 900

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bluffwatch.schemas.events import Event
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.readers.a2a import is_card, read_card
 from bluffwatch.workers.readers.mcp import Pages, is_tool_list, read_tool_list
 from bluffwatch.workers.readers.otlp import is_export, json_spans

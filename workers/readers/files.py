@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting
 from bluffwatch.workers.readers.batch import Reader
 from bluffwatch.workers.readers.event_files import JsonReader, TraceReader
 from bluffwatch.workers.readers.foreign import Foreign
@@ -12,7 +13,6 @@ from bluffwatch.workers.readers.options import ReadOptions
 from bluffwatch.workers.readers.source import STANDARD_INPUT, Source
 from bluffwatch.workers.readers.tables.header import no_such_column
 from bluffwatch.workers.readers.tables.table import TableReader
-from bluffwatch.workers.settings import BadSetting
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _TABLE = (".csv", ".tsv", ".tab")

@@ -12,7 +12,7 @@ import msgspec
 from bluffwatch.schemas.events import Event
 from bluffwatch.streams.decoding import BadEvent, decode_or_refuse
 from bluffwatch.streams.errors import Refusal
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.readers.options import ReadOptions
 
 if TYPE_CHECKING:

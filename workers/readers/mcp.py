@@ -6,7 +6,7 @@ import msgspec
 
 from bluffwatch.schemas.events import Declaration, Event
 from bluffwatch.schemas.receipts import digest
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.readers.conversion import to_event
 
 _UNNAMED_PART = "mcp"

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from bluffwatch.streams.times import to_millis
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.readers.otlp_spans import Span, Traces, is_wanted
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, AnyStr, cast
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 
 STANDARD_INPUT = "-"
 MAX_LINE_BYTES = 64 * 2**20

@@ -3,9 +3,8 @@
 from statistics import fmean
 
 from benchmarks.pipeline.contenders import RIVALS
-from benchmarks.pipeline.cost import cost_of_rival
+from benchmarks.pipeline.cost import side_by_side
 from benchmarks.pipeline.report import Row, at_least, at_most, figure
-from benchmarks.pipeline.rig import tell
 from benchmarks.pipeline.run import Run
 
 _TIMES = "{:.2f}×"
@@ -13,7 +12,9 @@ _LEAST_LEAD = {"faust": 4, "quix": 3, "kafka-streams": 1, "kafka-streams-heap": 
 
 
 def throughput(run: Run) -> list[Row]:
-    ours = run.cost
+    rivals = [RIVALS[name] for name in run.rivals]
+    ours, *others = side_by_side([(run.script, each) for each in (None, *rivals)])
+    run.cost = ours
     size = fmean(len(value) for records in run.script.rounds for _, _, value in records)
     rows = [
         figure("Mean record", size, "{:.0f} bytes"),
@@ -21,13 +22,11 @@ def throughput(run: Run) -> list[Row]:
         figure("… of which Redis", ours.redis, "{:.1f} µs"),
         figure("… one worker's rate, by the clock", ours.events_per_second, "{:,.0f} events/s"),
     ]
-    for name in run.rivals:
-        tell(f"measuring {name}")
-        theirs = cost_of_rival(RIVALS[name], run.script)
+    for name, theirs in zip(run.rivals, others, strict=True):
         rows.append(Row(RIVALS[name].title, theirs.total, str(theirs)))
         if name == "floor":
-            rows.append(at_most("… our cost over its cost", ours.total / theirs.total, 8, _TIMES))
+            rows.append(at_most("… our cost over its cost", ours.over(theirs), 8, _TIMES))
         else:
-            lead = theirs.total / ours.total
+            lead = theirs.over(ours)
             rows.append(at_least("… our rate over its rate", lead, _LEAST_LEAD[name], _TIMES))
     return rows

@@ -7,8 +7,8 @@ from dataclasses import replace
 import click
 
 from bluffwatch.schemas.http import DEFAULT_PORT
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.options import with_settings
-from bluffwatch.workers.settings import Settings
 
 DEFAULT_SEED = 1
 

@@ -5,9 +5,9 @@ from collections import Counter
 import click
 from msgspec import structs
 
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.options import with_settings
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.terminal import say, say_json
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}

@@ -7,13 +7,13 @@ from itertools import islice
 import click
 
 from bluffwatch.schemas.reports.evidence import JournalRow
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.export_options import SHOWN_BY_DEFAULT, export_flags, export_rows
 from bluffwatch.workers.cli.options import with_settings
 from bluffwatch.workers.cli.sending import unknown_peer
 from bluffwatch.workers.connection import FleetReader, connect
 from bluffwatch.workers.explain import evidence
 from bluffwatch.workers.journal_export import Format
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.terminal import say
 
 _VERDICTS = {"verified": "VERIFIED", "limited": "LIMITED_CONTEXT"}

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from bluffwatch.schemas.fields import Kind, Severity
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting, Settings
 from bluffwatch.workers.cli.options import with_settings
-from bluffwatch.workers.errors import Failure
-from bluffwatch.workers.settings import BadSetting, Settings
 from bluffwatch.workers.terminal import say, say_table
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import click
 
 from bluffwatch.schemas.policy import Policy
+from bluffwatch.transport.errors import Unavailable
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.file_options import with_files
 from bluffwatch.workers.cli.options import with_settings
-from bluffwatch.workers.errors import Unavailable
 from bluffwatch.workers.readers.options import ReadOptions
-from bluffwatch.workers.settings import Settings
 
 
 @click.command("publish")

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import click
 
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import BadSetting, Settings, suggestion
 from bluffwatch.workers.cli.file_options import with_files
 from bluffwatch.workers.cli.file_run import Tally, batches
 from bluffwatch.workers.cli.options import with_settings
 from bluffwatch.workers.cli.output_files import STANDARD_OUTPUT, check_outputs, output_file
 from bluffwatch.workers.cli.playing import Recording, play
 from bluffwatch.workers.cli.policy_effect import show_effect
-from bluffwatch.workers.errors import Failure
 from bluffwatch.workers.fleet import Fleet
 from bluffwatch.workers.offline import Replay
 from bluffwatch.workers.policy_file import read_policy
 from bluffwatch.workers.readers.files import open_files
 from bluffwatch.workers.readers.options import ReadOptions
-from bluffwatch.workers.settings import BadSetting, Settings, suggestion
 from bluffwatch.workers.terminal import note, say_json
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.options import with_settings
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.terminal import say
 
 

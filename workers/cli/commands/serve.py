@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.cli.options import with_settings
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.terminal import note, say
 
 _DEFAULTS = ServerOptions()

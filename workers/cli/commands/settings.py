@@ -2,8 +2,8 @@ from dataclasses import fields
 
 import click
 
+from bluffwatch.transport.settings import SECRETS, Settings
 from bluffwatch.workers.cli.options import with_settings
-from bluffwatch.workers.settings import SECRETS, Settings
 from bluffwatch.workers.terminal import say, say_table
 
 

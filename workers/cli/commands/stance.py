@@ -6,9 +6,9 @@ import click
 
 from bluffwatch.schemas.events import Stance
 from bluffwatch.schemas.fields import StanceName
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.capability_settings import send_setting
 from bluffwatch.workers.cli.options import with_settings
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.terminal import say
 
 

@@ -3,9 +3,9 @@
 import click
 
 from bluffwatch.schemas.events import VerifiedDisclosure
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.options import with_settings
 from bluffwatch.workers.cli.sending import require_peer, send_event
-from bluffwatch.workers.settings import Settings
 from bluffwatch.workers.terminal import say
 
 

@@ -7,8 +7,8 @@ from contextlib import nullcontext
 import click
 
 from bluffwatch.schemas.events import INPUT_TOPICS
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.options import with_settings
-from bluffwatch.workers.settings import Settings
 
 
 @click.command()

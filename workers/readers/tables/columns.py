@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from bluffwatch.transport.settings import BadSetting
 from bluffwatch.workers.readers.batch import Batch, quoted
 from bluffwatch.workers.readers.options import DateStyle, Scale
 from bluffwatch.workers.readers.tables import cells
@@ -11,7 +12,6 @@ from bluffwatch.workers.readers.tables.cells import BadCell, Remembering
 from bluffwatch.workers.readers.tables.dates import read_date
 from bluffwatch.workers.readers.tables.header import DATE_FIELDS, Header
 from bluffwatch.workers.readers.tables.rows import Rows
-from bluffwatch.workers.settings import BadSetting
 
 
 class Columns:

@@ -8,12 +8,12 @@ from itertools import islice
 from operator import itemgetter
 from typing import IO, Literal
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
+from bluffwatch.transport.settings import suggestion
 from bluffwatch.workers.readers.batch import quoted
 from bluffwatch.workers.readers.options import ReadOptions
 from bluffwatch.workers.readers.tables.cells import trimmed
 from bluffwatch.workers.readers.tables.rows import split_line
-from bluffwatch.workers.settings import suggestion
 
 Kind = Literal["claims", "declarations", "observations"]
 

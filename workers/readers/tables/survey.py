@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import filterfalse
 from typing import Literal
 
-from bluffwatch.workers.errors import Failure
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.readers.batch import quoted
 from bluffwatch.workers.readers.options import DateStyle, Scale
 from bluffwatch.workers.readers.tables.cells import BadCell, Remembering, keyword, read_number

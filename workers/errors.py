@@ -1,3 +1,0 @@
-from bluffwatch.transport.errors import Failure, Unavailable
-
-__all__ = ["Failure", "Unavailable"]
