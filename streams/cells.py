@@ -4,6 +4,7 @@ The first character of a key names its kind; `docs/compatibility.md` lists them.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import filterfalse
 from typing import Any, Generic, TypeVar
 
 from msgspec import msgpack
@@ -54,7 +55,7 @@ class Cells:
 
     def prefetch(self, keys: Iterable[str]) -> None:
         loaded = self.loaded
-        wanted = [key for key in keys if key not in loaded]
+        wanted = list(filterfalse(loaded.__contains__, keys))
         if wanted:
             loaded.update(zip(wanted, self.source(wanted), strict=True))
 

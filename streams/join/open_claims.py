@@ -31,7 +31,7 @@ class OpenClaims(Struct, array_like=True):
         self.count += 1
         self.tail_count += 1
         self.tail.append(claim_id)
-        if claim.opened < self.oldest and claim.opened != UNDATED:
+        if claim.time < self.oldest and UNDATED != claim.opened < self.oldest:
             self.oldest = claim.opened
             ctx.stirred |= TIMERS
         if len(self.tail) == PAGE_SIZE:

@@ -29,6 +29,8 @@ T = TypeVar("T")
 
 _FAUST_LOG = logging.getLogger("faust")
 _QUIET_MS = 200
+_FRESH_MS = 5
+_FEW_RECORDS = 2000
 _LEAVE_SECONDS = 3
 _CONSUMER = {
     "partition_assignment_strategy": [RoundRobinPartitionAssignor],
@@ -222,6 +224,11 @@ class Feed:
         try:
             fetched = await consumer.getmany(timeout_ms=_QUIET_MS)
             records = {self._part(each): found for each, found in fetched.items()}
+            if 0 < sum(map(len, records.values())) < _FEW_RECORDS:
+                # These were fetched ahead, while the last batch was worked on. What has come since
+                # includes that batch's own ledger records, which would wait a whole turn more.
+                for each, found in (await consumer.getmany(timeout_ms=_FRESH_MS)).items():
+                    records.setdefault(self._part(each), []).extend(found)
             if has_control and records:
                 # The limit on a batch may have left control behind.
                 for found in (await consumer.getmany(self._full(CONTROL))).values():

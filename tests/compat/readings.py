@@ -1,0 +1,50 @@
+"""What users can read from stored state, and how a later reading is held to an earlier one."""
+
+import gzip
+
+import msgspec
+import pytest
+
+from tests.support.data import ROOT
+
+RELEASES = ROOT / "tests" / "compat" / "releases"
+
+# Wording may improve, and a digest follows the wording.
+_PROSE = {"message", "sentence", "warning", "reasoning", "manifest_digest", "digest"}
+
+
+def everything_in(fleet):
+    peer_ids = [peer.peer_id for peer in fleet.peers()]
+    reading = {
+        "policy": fleet.policy(),
+        "peers": [fleet.peer(peer_id) for peer_id in peer_ids],
+        "claims": [list(fleet.claims(peer_id)) for peer_id in peer_ids],
+        "journal": list(fleet.journal()),
+    }
+    return plain(reading)
+
+
+def plain(value):
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def assert_whole(then, now, path=""):
+    """All that was there then is there now. Fields may have been added."""
+    if isinstance(then, dict):
+        for name in then.keys() - _PROSE:
+            assert name in now, f"{path}.{name} is gone"
+            assert_whole(then[name], now[name], f"{path}.{name}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), path
+        for place, pair in enumerate(zip(then, now, strict=True)):
+            assert_whole(*pair, f"{path}[{place}]")
+    else:
+        assert now == (pytest.approx(then) if isinstance(then, float) else then), path
+
+
+def save(path, value):
+    path.write_bytes(gzip.compress(msgspec.msgpack.encode(value), mtime=0))
+
+
+def load(path):
+    return msgspec.msgpack.decode(gzip.decompress(path.read_bytes()))

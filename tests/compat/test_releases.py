@@ -1,0 +1,113 @@
+"""Today's code against what each release stored and offered."""
+
+import json
+import shutil
+from contextlib import closing
+
+import pytest
+import redis
+
+import bluffwatch
+from bluffwatch.streams.ledger import decode_record
+from bluffwatch.workers.api.tokens import Keeper
+from bluffwatch.workers.cluster.snapshot_file import read_snapshot
+from bluffwatch.workers.cluster.state import RedisState
+from bluffwatch.workers.embedded.database import FILE_NAME
+from bluffwatch.workers.embedded.snapshot import open_snapshot
+from bluffwatch.workers.fleet import Fleet
+from bluffwatch.workers.notify.outbox import Outbox, open_database
+from bluffwatch.workers.offline import MemoryState
+from tests.compat.capture import HOOK
+from tests.compat.interface import interface
+from tests.compat.readings import RELEASES, assert_whole, everything_in, load
+from tests.support.files import claim, run, write
+
+
+@pytest.fixture(params=sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+def test_the_interface_has_only_grown(release):
+    then, now = json.loads((release / "interface.json").read_text()), interface()
+    assert sorted(set(then["offers"]) - set(now["offers"])) == []
+    old_subjects = {fact.partition(": ")[0] for fact in then["offers"]}
+    demands = set(now["demands"]) - set(then["demands"])
+    assert sorted(each for each in demands if each.partition(": ")[0] in old_subjects) == []
+
+
+@pytest.mark.parametrize("start", ["the beginning", "stored state"])
+def test_the_ledger_folds_to_the_same_result(release, start):
+    kept = load(release / "ledger.gz")
+    state, verdicts = MemoryState(len(kept["records"])), []
+    for number, stored in enumerate(state.stored):
+        records = kept["records"][number]
+        if start == "stored state":
+            vars(stored).update(kept["half"][number])
+            records = records[kept["cuts"][number] :]
+        fold = stored.load(number, state.partitions)
+        outputs = fold.apply([decode_record(record) for record in records])
+        verdicts += (json.loads(data) for _, data in outputs.verdicts)
+        stored.store(fold.take_changes())
+    assert_whole(kept["reading"], everything_in(Fleet(state)))
+    published = {each["verdict_id"]: each for each in kept["verdicts"]}
+    assert verdicts
+    for verdict in verdicts:
+        assert_whole(published[verdict["verdict_id"]], verdict)
+    assert start == "stored state" or len(verdicts) == len(published)
+
+
+def test_the_embedded_store_opens_whole_and_takes_more(release, tmp_path):
+    kept = load(release / "embedded.gz")
+    (tmp_path / FILE_NAME).write_bytes(kept["file"])
+    with open_snapshot(tmp_path) as store:
+        assert_whole(kept["reading"], everything_in(Fleet(store)))
+    events = write(tmp_path, [claim("new", peer="steady")], "more.jsonl")
+    assert run("publish", events, "--data", tmp_path).status == 0
+    assert run("peers", "--json", "--data", tmp_path).peers["steady"]["claims"] == 1201
+
+
+def test_redis_opens_whole(release, cluster):
+    kept = load(release / "redis.gz")
+    with redis.Redis.from_url(cluster.settings.redis) as client:
+        for name, value in kept["keys"].items():
+            if isinstance(value, list):
+                client.hset(cluster.settings.prefix + name, mapping=dict(value))
+            else:
+                client.set(cluster.settings.prefix + name, value)
+    with closing(RedisState(cluster.settings)) as state:
+        assert_whole(kept["reading"], everything_in(Fleet(state)))
+
+
+def test_a_snapshot_opens_whole(release):
+    copies = list(read_snapshot(release / "state.snapshot"))
+    state = MemoryState(len(copies))
+    for stored, copy in zip(state.stored, copies, strict=True):
+        stored.header, stored.peers, stored.cells = copy.header, copy.peers, copy.cells
+    assert_whole(load(release / "redis.gz")["reading"], everything_in(Fleet(state)))
+
+
+def test_a_token_still_names_its_owner(release, tmp_path):
+    kept = load(release / "tokens.gz")
+    (tmp_path / "tokens.json").write_bytes(kept["file"])
+    caller = Keeper(tmp_path / "tokens.json").identify(f"Bearer {kept['secret']}")
+    assert (caller.role, caller.subject_id) == ("agent", "ann")
+
+
+def test_the_notifier_keeps_its_queue(release, tmp_path):
+    kept = load(release / "notifier.gz")
+    (tmp_path / "state").write_bytes(kept["file"])
+    with open_database(tmp_path / "state") as db:
+        outbox, delivered = Outbox(db, HOOK), []
+        while queued := outbox.next():
+            delivered.append(queued.verdict)
+            outbox.delivered(queued)
+        assert (sorted(delivered), outbox.cursor) == (sorted(kept["queued"]), "a cursor")
+
+
+def test_a_subscriber_keeps_its_position(release, tmp_path):
+    path = shutil.copy(release / "position.json", tmp_path)
+    kept = json.loads((release / "position.json").read_text())
+    with bluffwatch.Subscriber("http://127.0.0.1:9", position_file=path) as subscriber:
+        assert len(subscriber.firing) == len(kept["firing"]) == 2
+        assert subscriber.poll(0).verdict_id == kept["pending"][0]["verdict_id"]
