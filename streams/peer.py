@@ -22,7 +22,7 @@ class StoredTurn(Struct, array_like=True):
     reason: str | None = None
 
 
-class Peer(Struct):
+class Peer(Struct, gc=False):
     peer_id: str
     # Each peer has a clock of its own, so that history can play on its own times.
     clock: int = BEFORE_ALL

@@ -26,7 +26,7 @@ def forfeit(stake: int, confidence: float | None, outcome: bool | None) -> int:
     return round(stake * (confidence - outcome) ** 2)
 
 
-class Account(Struct, array_like=True):
+class Account(Struct, array_like=True, gc=False):
     granted: int = 0
     held: int = 0
     forfeited: int = 0

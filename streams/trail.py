@@ -17,7 +17,7 @@ class Page(Struct, array_like=True, gc=False):
     items: list[Any]
 
 
-class Trail(Struct, array_like=True):
+class Trail(Struct, array_like=True, gc=False):
     """Items are plain msgpack values, and are forgotten a page at a time.
 
     Each trail of a peer needs a `CellKind[Page]` of its own. Items come back as lists, not tuples.

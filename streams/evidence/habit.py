@@ -8,7 +8,7 @@ from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.findings import Ending, Finding
 
 
-class Habit(Struct, array_like=True):
+class Habit(Struct, array_like=True, gc=False):
     # For each of the last external claims, oldest first: its journal row if it is a projection.
     recent: list[int] = []
     firing: bool = False

@@ -68,7 +68,7 @@ def _shortened(texts: list[str] | None) -> list[str] | None:
 ROW = CellKind("j", Row)
 
 
-class Journal(Struct, array_like=True):
+class Journal(Struct, array_like=True, gc=False):
     """Rows are numbered from 1, and those from `first` to `last` are kept."""
 
     first: int = 1

@@ -26,7 +26,7 @@ class Judgement(NamedTuple):
     believed: float | None
 
 
-class EvidenceRecord(Struct):
+class EvidenceRecord(Struct, gc=False):
     unscoped: int = 0
     verified_claims: int = 0
     limited_claims: int = 0

@@ -13,7 +13,7 @@ _MEMORY = 0.99
 _PRIOR_WEIGHT = 4
 
 
-class Tally(Struct, array_like=True):
+class Tally(Struct, array_like=True, gc=False):
     scored: int = 0
     true: int = 0
     confidence: int = 0

@@ -25,7 +25,7 @@ def _per_bin() -> list[int]:
     return [0] * (BINS + 1)
 
 
-class ClaimBook(Struct):
+class ClaimBook(Struct, gc=False):
     open: OpenClaims = field(default_factory=OpenClaims)
     deadlines: DeadlineQueue = field(default_factory=DeadlineQueue)
     # Claim ids, or [claim id, question id], in the order in which they were settled.

@@ -16,7 +16,7 @@ from bluffwatch.streams.trail import PAGE_SIZE
 OPEN_PAGE = CellKind("o", list[str])
 
 
-class OpenClaims(Struct, array_like=True):
+class OpenClaims(Struct, array_like=True, gc=False):
     count: int = 0
     # Full pages that still list an open claim, oldest first, and how many each lists.
     pages: dict[int, int] = {}
