@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+_SOURCES = ("bluffwatch", "schemas", "streams", "workers")
 
 
 def pip_for(folder: Path) -> list[str]:
@@ -29,6 +30,13 @@ def pip_for(folder: Path) -> list[str]:
     return [sys.executable, "-m", "pip", "--python", str(python)]
 
 
+def precompile(folder: Path) -> None:
+    """Python has been told not to cache bytecode, so every command would compile it all again."""
+    sources = [folder / "lib", *(ROOT / each for each in _SOURCES)]
+    command = [folder / "bin" / "python", "-W", "ignore", "-m", "compileall", "-qq", "-j", "0"]
+    subprocess.run([*command, "-x", "/site-packages/(pip|.*/tests)/", *sources], check=False)
+
+
 def main(folder: Path, lock: Path, name: str, stamp: str) -> None:
     folder.mkdir(exist_ok=True)
     # Several commands may start at once in a fresh clone.
@@ -42,6 +50,8 @@ def main(folder: Path, lock: Path, name: str, stamp: str) -> None:
         install = [*pip_for(folder), "install", *options]
         if subprocess.run([*install, "-r", str(lock), "-e", str(ROOT)], check=False).returncode:
             sys.exit("run: the installation failed; pip's reason is above")
+        if sys.dont_write_bytecode:
+            precompile(folder)
         done.write_text(stamp)
 
 
