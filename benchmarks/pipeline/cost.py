@@ -26,10 +26,10 @@ ROUNDS = 5
 class Script:
     """The same records, for every contender."""
 
-    def __init__(self, load: Load, events: int) -> None:
+    def __init__(self, load: Load, events: int, rounds: int = ROUNDS) -> None:
         self.opening = list(load.opening())
-        self.warm_up = list(load.events(events // ROUNDS // 2))
-        self.rounds = [list(load.events(events // ROUNDS)) for _ in range(ROUNDS)]
+        self.warm_up = list(load.events(events // rounds // 2))
+        self.rounds = [list(load.events(events // rounds)) for _ in range(rounds)]
         self.counts = load.counts
 
 

@@ -3,7 +3,8 @@
 from statistics import fmean
 
 from benchmarks.pipeline.contenders import check_workers, start_worker, wait_for_shares
-from benchmarks.pipeline.cost import play_round, warm_worker
+from benchmarks.pipeline.cost import ROUNDS, Script, play_round, warm_worker
+from benchmarks.pipeline.load import Load
 from benchmarks.pipeline.report import Row, at_most
 from benchmarks.pipeline.rig import Rig
 from benchmarks.pipeline.run import Run
@@ -16,9 +17,10 @@ _BUSIEST_OVER_MEAN = 1.2
 
 def split(run: Run) -> list[Row]:
     rows = []
+    script = Script(Load(open_claims=run.open_claims), run.events * 3 // ROUNDS, rounds=3)
     with Rig(_PARTITIONS) as rig:
-        warm_worker(rig, run.script)
-        for workers, records in zip((1, 2, 4), run.script.rounds, strict=True):
+        warm_worker(rig, script)
+        for workers, records in zip((1, 2, 4), script.rounds, strict=True):
             while len(rig.processes) < workers:
                 start_worker(rig)
             wait_for_shares(rig)
@@ -30,5 +32,5 @@ def split(run: Run) -> list[Row]:
             if workers > 1:
                 busiest = max(each) / fmean(each)
                 rows.append(at_most("… busiest over mean", busiest, _BUSIEST_OVER_MEAN, "{:.2f}×"))
-        check_workers(rig, run.script.counts)
+        check_workers(rig, script.counts)
     return rows
