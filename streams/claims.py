@@ -46,7 +46,7 @@ def take_claim(peer: Peer, ctx: Context, event: Claim, key: str, assess: bool) -
             early = [share.ruling, *question.rulings] if share.ruling else question.rulings
     if found is not None and found.ruling is not None:
         early = [found.ruling, *early]
-        book.unmatched -= 1
+        book.note_matched(ctx)
     hindsight = bool(early) and any(outcomes.is_hindsight(ctx, claim, each) for each in early)
 
     if confidence is None or hindsight:
@@ -113,7 +113,7 @@ def _join_question(
     if share is None:
         share = question.shares[peer.peer_id] = Share()
     elif not share.claim_ids:
-        peer.book.unmatched -= 1
+        peer.book.note_matched(ctx)
     elif len(share.claim_ids) >= ctx.policy.max_claims_per_question:
         count = len(share.claim_ids)
         raise Refusal("limit", f"{count} claims on this question (max_claims_per_question)")

@@ -77,6 +77,11 @@ class Trail(Struct, array_like=True, gc=False):
         self.oldest = self.newest if self.tail else NEVER
         return forgotten
 
+    def clear(self, kind: CellKind[Page], ctx: Context) -> None:
+        for number in range(self.first_page, self.next_page):
+            ctx.cells.delete(kind.key(ctx.peer_id, number))
+        self.first_page, self.tail = self.next_page, []
+
     def newest_first(self, kind: CellKind[Page], ctx: Context) -> Iterator[Any]:
         yield from reversed(self.tail)
         for number in range(self.next_page - 1, self.first_page - 1, -1):

@@ -75,8 +75,13 @@ class ClaimBook(Struct, gc=False):
             ctx.stirred |= TIMERS
             self.forget_early(ctx)
 
+    def note_matched(self, ctx: Context) -> None:
+        self.unmatched -= 1
+        if not self.unmatched:
+            self.early.clear(EARLY_PAGE, ctx)
+
     def forget_early(self, ctx: Context) -> None:
-        # Matched ones stay listed, so the list may be longer than the limit on those that wait.
+        # Matched ones stay listed while any waits, so the list may be longer than their limit.
         keep = 2 * ctx.policy.max_early_resolutions
         items = self.early.trim(EARLY_PAGE, ctx, keep, ctx.policy.settled_seconds)
         keys = [

@@ -66,6 +66,16 @@ def test_storage_is_flat_once_the_count_limit_applies():
     assert line.claim("ann", "2-540", 0.5, question_id="2-540") is None
 
 
+def test_resolutions_that_came_first_leave_nothing_behind_once_matched():
+    line = Timeline()
+    for n in range(200):
+        line.resolve("ann", str(n), True)
+    assert any(key[0] == "e" for key in cells(line))
+    for n in range(200):
+        line.claim("ann", str(n), 0.9)
+    assert not any(key[0] == "e" for key in cells(line))
+
+
 def test_a_flood_evicts_nothing_of_another_peer_and_no_open_claim_of_its_own():
     line = Timeline(settled_claims_kept=64)
     line.play("ann", 0.5, [True])
