@@ -8,7 +8,7 @@ from contextlib import aclosing
 import faust
 import pytest
 from aiokafka import AIOKafkaProducer
-from aiokafka.consumer.fetcher import Fetcher
+from aiokafka.consumer.fetcher import Fetcher, PartitionRecords
 from faust.transport.drivers import aiokafka as driver
 
 from bluffwatch.transport.errors import Unavailable
@@ -43,6 +43,8 @@ def test_all_that_we_override_in_faust_is_still_there(ours, theirs):
 async def test_the_private_attributes_that_we_use_are_still_there(cluster):
     await asyncio.to_thread(cluster.create_topics)
     assert "self._prefetch_backoff" in inspect.getsource(Fetcher._proc_fetch_request)
+    assert "self._get_actions_per_node(" in inspect.getsource(Fetcher._fetch_requests_routine)
+    assert "self._consumer_record(" in inspect.getsource(PartitionRecords._unpack_records)
     assert hasattr(
         AIOKafkaProducer(bootstrap_servers=cluster.settings.kafka)._sender, "sender_task"
     )

@@ -21,9 +21,10 @@ from bluffwatch.schemas.events import INPUT_TOPICS
 from bluffwatch.transport.kafka import REQUEST_SECONDS, client_options
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.admin import Part, group_of
+from bluffwatch.workers.cluster.demand import Demand
 from bluffwatch.workers.cluster.kafka_errors import kafka_errors
-from bluffwatch.workers.cluster.odd_headers import forgive_odd_headers
 from bluffwatch.workers.cluster.topics import CONTROL, LEDGER
+from bluffwatch.workers.cluster.unpacking import bare, install_unpacking
 
 T = TypeVar("T")
 
@@ -34,6 +35,7 @@ _FEW_RECORDS = 2000
 _LEAVE_SECONDS = 3
 _CONSUMER = {
     "partition_assignment_strategy": [RoundRobinPartitionAssignor],
+    "value_deserializer": bare,
     "enable_auto_commit": False,
     "auto_offset_reset": "none",
     "isolation_level": "read_committed",
@@ -54,7 +56,7 @@ class OutOfRange(Exception):
 
 
 class Batch(NamedTuple):
-    # aiokafka's ConsumerRecords.
+    # aiokafka's records.
     records: dict[Part, list[Any]]
     # The next offset of every assigned partition. Transactions' markers move it with no record.
     positions: dict[Part, int]
@@ -164,8 +166,7 @@ class Feed:
     async def _subscribe(self) -> None:
         consumer = self._thread._consumer
         await consumer.start()
-        # After this long with records unread, aiokafka would wait on the quiet partitions alone.
-        consumer._fetcher._prefetch_backoff = 60
+        self._demand = Demand(consumer)
         consumer.subscribe(list(self._names), listener=self._thread._rebalance_listener)
 
     async def on_assigned(self, assigned: Iterable[Any]) -> None:
@@ -221,18 +222,23 @@ class Feed:
 
     async def _fetch(self, has_control: bool) -> Batch:
         consumer = self._thread._consumer
+        records: dict[Part, list[Any]] = {}
+
+        async def take(*only: Any, timeout_ms: int = 0) -> None:
+            for each, found in (await consumer.getmany(*only, timeout_ms=timeout_ms)).items():
+                records.setdefault(self._part(each), []).extend(found)
+
         try:
-            fetched = await consumer.getmany(timeout_ms=_QUIET_MS)
-            records = {self._part(each): found for each, found in fetched.items()}
-            if 0 < sum(map(len, records.values())) < _FEW_RECORDS:
-                # These were fetched ahead, while the last batch was worked on. What has come since
-                # includes that batch's own ledger records, which would wait a whole turn more.
-                for each, found in (await consumer.getmany(timeout_ms=_FRESH_MS)).items():
-                    records.setdefault(self._part(each), []).extend(found)
-            if has_control and records:
+            self._demand.resume()
+            await take()
+            if _count(records) < _FEW_RECORDS:
+                # Any so far came while the last batch was worked on, and there will be newer ones.
+                await take(timeout_ms=_FRESH_MS if records else _QUIET_MS)
+            if _count(records) < _FEW_RECORDS:
+                self._demand.hold()
+            elif has_control:
                 # The limit on a batch may have left control behind.
-                for found in (await consumer.getmany(self._full(CONTROL))).values():
-                    records.setdefault(CONTROL, []).extend(found)
+                await take(self._full(CONTROL))
         except errors.OffsetOutOfRangeError as error:
             where = ", ".join(f"{each.topic}/{each.partition}" for each in error.args[0])
             raise OutOfRange(f"{where} no longer holds the offset that was next") from None
@@ -266,6 +272,10 @@ class Feed:
         return TopicPartition(self.settings.topic(part[0]), part[1])
 
 
+def _count(records: Mapping[Part, list[Any]]) -> int:
+    return sum(map(len, records.values()))
+
+
 async def _to_its_end(work: Coroutine[Any, Any, None]) -> None:
     """Put off a cancellation: cut short, Faust's start or stop leaves its thread running."""
     task = asyncio.ensure_future(work)
@@ -282,7 +292,7 @@ async def _on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]
 
 @asynccontextmanager
 async def open_feed(settings: Settings) -> AsyncIterator[Feed]:
-    forgive_odd_headers()
+    install_unpacking()
     feed = Feed(settings)
     try:
         await feed.join()

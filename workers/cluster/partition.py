@@ -4,7 +4,7 @@ import logging
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bluffwatch.streams.errors import LedgerError
 from bluffwatch.streams.fold import Fold, Outputs
@@ -17,6 +17,13 @@ from bluffwatch.workers.cluster.topics import LEDGER
 from bluffwatch.workers.telemetry import Observer
 
 log = logging.getLogger(__name__)
+
+
+class Stored(NamedTuple):
+    """A record of the ledger."""
+
+    offset: int
+    value: bytes | None
 
 
 class Folded(NamedTuple):
@@ -54,8 +61,20 @@ class OwnedPartition:
     def has_changes(self) -> bool:
         return self.position > self.store.offset
 
-    def apply(self, records: Sequence[Any], position: int) -> Folded:
-        """Fold Kafka records. Their outputs must be acknowledged before the next `commit`."""
+    def apply(
+        self, fetched: Sequence[Stored], fetched_to: int, appended: Sequence[Stored]
+    ) -> Folded:
+        """Fold what is new. The outputs must be acknowledged before the next `commit`.
+
+        Records that this worker has just `appended` need not wait to be fetched, as long as no
+        other worker's lie between.
+        """
+        records = [each for each in fetched if each.offset >= self.position]
+        position = max(self.position, fetched_to)
+        for each in appended:
+            if each.offset == position:
+                records.append(each)
+                position += 1
         decoded = [decode_record(record.value or b"") for record in records]
         silent = bisect_left(records, self.published, key=lambda record: record.offset)
         if silent:

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import murmur2
@@ -22,6 +22,13 @@ Record = tuple[bytes | None, bytes]
 _ACK_SECONDS = 2 * REQUEST_SECONDS
 
 
+class Receipt(NamedTuple):
+    """Of one partition's records: the last append time, and each one's offset. Unknown is -1."""
+
+    time: int
+    offsets: list[int]
+
+
 class Publisher:
     """After a failure nobody knows what was appended, so the publisher must be replaced."""
 
@@ -29,34 +36,40 @@ class Publisher:
         self._settings = settings
         self._producer = producer
 
-    async def send(self, records: Mapping[Part, Sequence[Record]]) -> dict[Part, int]:
-        """Return, once every replica has them all, each partition's last append time (or -1)."""
+    async def send(self, records: Mapping[Part, Sequence[Record]]) -> dict[Part, Receipt]:
+        """Returns once every replica has them all."""
         with kafka_errors(self._settings):
             sends = [self._send(part, each) for part, each in records.items()]
             return dict(zip(records, await _all(sends), strict=True))
 
-    async def _send(self, part: Part, records: Sequence[Record]) -> int:
+    async def _send(self, part: Part, records: Sequence[Record]) -> Receipt:
         # One batch at a time: were one to fail while the next got through, the fold would take
         # the entries of the first for repeats.
-        appended = -1
+        appended, offsets = -1, list[int]()
+        for batch in self._batches(records):
+            count, receipt = batch.record_count(), await self._deliver(batch, part)
+            appended, first = receipt.timestamp, receipt.offset
+            offsets += range(first, first + count) if first >= 0 else [-1] * count
+        return Receipt(appended, offsets)
+
+    def _batches(self, records: Sequence[Record]) -> Iterator[Any]:
         batch = self._producer.create_batch()
         for key, value in records:
             if batch.append(timestamp=None, key=key, value=value) is None:
-                await self._deliver(batch, part)
+                yield batch
                 batch = self._producer.create_batch()
                 batch.append(timestamp=None, key=key, value=value)
         if batch.record_count():
-            appended = await self._deliver(batch, part)
-        return appended
+            yield batch
 
-    async def _deliver(self, batch: Any, part: Part) -> int:
+    async def _deliver(self, batch: Any, part: Part) -> Any:
         topic = self._settings.topic(part[0])
         async with asyncio.timeout(_ACK_SECONDS):
             acknowledged = await self._producer.send_batch(batch, topic, partition=part[1])
-            return int((await acknowledged).timestamp)
+            return await acknowledged
 
 
-async def _all(work: Iterable[Awaitable[int]]) -> list[int]:
+async def _all(work: Iterable[Awaitable[Receipt]]) -> list[Receipt]:
     """Like `gather`, but nothing goes on after a failure."""
     tasks = [asyncio.ensure_future(each) for each in work]
     try:

@@ -18,6 +18,7 @@ from bluffwatch.transport.settings import BadSetting, Settings
 # A Redis or a RedisCluster. Their own annotations cannot tell a reply from an awaitable one.
 Client = Any
 
+_WORDS_AT_ONCE = 512
 _BAD_URL = "redis must be a URL such as redis://HOST:6379/0, rediss://HOST or unix:///PATH"
 
 
@@ -25,7 +26,13 @@ class _Packer:
     """redis-py encodes each argument in Python first, which costs more than all the rest."""
 
     def pack(self, name: str | bytes, *arguments: Any) -> list[bytes]:
-        return [hiredis.pack_command((*name.split(), *arguments))]
+        words = (*name.split(), *arguments)
+        if len(words) <= _WORDS_AT_ONCE:
+            return [hiredis.pack_command(words)]
+        # hiredis slows as its buffer grows. Each piece loses its own count, for that of the whole.
+        starts = range(0, len(words), _WORDS_AT_ONCE)
+        pieces = (hiredis.pack_command(words[at : at + _WORDS_AT_ONCE]) for at in starts)
+        return [b"*%d\r\n" % len(words), *(each[each.index(b"\n") + 1 :] for each in pieces)]
 
 
 def connect_redis(settings: Settings, timeout: float = 10) -> Client:

@@ -15,9 +15,10 @@ from bluffwatch.workers.cluster.feed import Assignment, OutOfRange, open_feed
 from bluffwatch.workers.cluster.first_policy import FirstPolicy
 from bluffwatch.workers.cluster.identity import confirm_deployment
 from bluffwatch.workers.cluster.idle import IdleWatch
+from bluffwatch.workers.cluster.links import Links
 from bluffwatch.workers.cluster.publisher import open_publisher
 from bluffwatch.workers.cluster.redis_client import connect_redis
-from bluffwatch.workers.cluster.shift import Links, Shift
+from bluffwatch.workers.cluster.shift import Shift
 from bluffwatch.workers.cluster.store import Fenced
 from bluffwatch.workers.cluster.topics import LEDGER, ensure_topics, topic_problems
 from bluffwatch.workers.telemetry import Observer

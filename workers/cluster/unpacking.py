@@ -1,7 +1,8 @@
-"""Reading past a record whose header name is not UTF-8.
+"""How aiokafka unpacks fetched bytes into records. It uses aiokafka's private names.
 
-Brokers accept one, and aiokafka raises on it each time, which would let any sender stop a partition
-for good. So the rest of such a fetch is read by aiokafka's slower decoder, made to forgive it.
+Brokers accept a header name that is not UTF-8, and aiokafka raises on it each time, which would let
+any sender stop a partition for good. So the rest of such a fetch is read by aiokafka's slower
+decoder, made to forgive it.
 """
 
 import struct
@@ -54,8 +55,22 @@ class _Fetched:
             start = end
 
 
+def bare(value: bytes) -> bytes:
+    """As a consumer's `value_deserializer`, it asks for the decoder's own records.
+
+    They lack only `topic` and `partition`. Copying each into a ConsumerRecord costs more than
+    decoding its event.
+    """
+    return value
+
+
 class _PartitionRecords(fetcher.PartitionRecords):  # type: ignore[misc]
+    def __iter__(self) -> Any:
+        return self._records_iterator
+
     def _unpack_records(self) -> Iterator[Any]:
+        if self._value_deserializer is bare:
+            self._consumer_record = lambda _, record: record
         try:
             yield from super()._unpack_records()
         except UnicodeDecodeError:
@@ -63,6 +78,6 @@ class _PartitionRecords(fetcher.PartitionRecords):  # type: ignore[misc]
             yield from super()._unpack_records()
 
 
-def forgive_odd_headers() -> None:
+def install_unpacking() -> None:
     """Applies to every consumer in this process."""
     fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetched, _PartitionRecords

@@ -1,0 +1,43 @@
+"""Writing the time to the ledger, as far as a worker's inputs have been read."""
+
+import time
+
+from bluffwatch.streams.intake import tick_record
+from bluffwatch.workers.cluster.clock import BrokerClock, TickSchedule
+from bluffwatch.workers.cluster.inputs import Inputs
+from bluffwatch.workers.cluster.links import Links
+from bluffwatch.workers.cluster.store import statuses
+from bluffwatch.workers.cluster.topics import LEDGER
+
+_FRESH_SECONDS = 0.5
+
+
+class Timekeeper:
+    def __init__(self, links: Links) -> None:
+        self._links = links
+        self._schedule = TickSchedule(time.monotonic())
+        self.clock = BrokerClock()
+
+    async def ask_the_time(self) -> None:
+        """The broker tells its time only by stamping a record, so append an empty one."""
+        await self._append(tick_record([], 0, self._links.deployment.partitions), 1)
+
+    async def tick_if_due(self, inputs: Inputs, input_size: int) -> None:
+        """Only between turns. `input_size` is the sum of the ends of every worker's inputs."""
+        links, partitions = self._links, self._links.deployment.partitions
+        stored = statuses(links.admin.settings, links.redis, partitions)
+        grace_pending = any(status and status.grace_pending for status in stored)
+        due = self._schedule.is_due(time.monotonic(), input_size, grace_pending)
+        if not (due and inputs.positions):
+            return
+        if self.clock.age > _FRESH_SECONDS:
+            await self.ask_the_time()
+        # The time first: an end that is learnt later covers all that was appended before it.
+        passed = self.clock.passed
+        if ticks := inputs.ticks(passed, await links.admin.ends(inputs.positions)):
+            await self._append(tick_record(ticks, len(links.all_inputs), partitions), partitions)
+
+    async def _append(self, record: bytes, partitions: int) -> None:
+        records = {(LEDGER, number): [(None, record)] for number in range(partitions)}
+        receipts = await self._links.publisher.send(records)
+        self.clock.learn(receipt.time for receipt in receipts.values())
