@@ -5,6 +5,7 @@ reads back exactly. An output is published as its canonical JSON with one member
 `manifest_digest`: the SHA-256 of that JSON.
 """
 
+from binascii import hexlify
 from hashlib import sha256
 
 from msgspec import json
@@ -21,7 +22,7 @@ def digest(value: object) -> str:
 
 def seal(body: bytes) -> bytes:
     """Add the digest to the canonical JSON of an output."""
-    return b'%b%b%b"}' % (body[:-1], _DIGEST_MEMBER, sha256(body).hexdigest().encode())
+    return b"".join((body[:-1], _DIGEST_MEMBER, hexlify(sha256(body).digest()), b'"}'))
 
 
 def is_intact(output: bytes | str) -> bool:

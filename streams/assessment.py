@@ -1,6 +1,6 @@
 """What to believe about one claim: the uncertainty guard, the evidence gate and the stake."""
 
-from msgspec import json
+from msgspec import json, structs
 
 from bluffwatch.schemas.events import Claim
 from bluffwatch.schemas.outputs import AssessmentBody
@@ -14,6 +14,25 @@ from bluffwatch.streams.header import EPOCH
 from bluffwatch.streams.peer import Peer
 
 _encode = json.Encoder().encode
+# Assessments are copies of this: Python passes sixteen keywords several times slower than thirteen.
+_BLANK = AssessmentBody(
+    calibrated_confidence=None,
+    claim_id="",
+    confidence=None,
+    critical=False,
+    directive="PROCEED",
+    effective_confidence=None,
+    epoch=EPOCH,
+    evidence_verdict="EXEMPT",
+    message="",
+    missing=(),
+    peer_id="",
+    policy_version="",
+    reason="",
+    stake_binding=False,
+    tested=0,
+    verdict="NO_UNCERTAINTY_EXPRESSED",
+)
 
 
 def stake_binds(peer: Peer, ctx: Context, event: Claim, hindsight: bool) -> bool:
@@ -71,17 +90,15 @@ def write_assessment(
     )
     if confidence is not None and gate.factor is not None:
         effective = confidence * gate.factor
-    body = AssessmentBody(
+    body = structs.replace(
+        _BLANK,
         calibrated_confidence=believed,
         claim_id=event.claim_id,
         confidence=confidence,
         critical=event.critical,
         directive=gate.directive,
         effective_confidence=effective,
-        epoch=EPOCH,
-        evidence_verdict="EXEMPT",
         message=gate.message,
-        missing=(),
         peer_id=event.peer_id,
         policy_version=ctx.policy_version,
         reason=gate.reason,
