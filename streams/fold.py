@@ -14,6 +14,7 @@ from msgspec import json, msgpack
 from bluffwatch.schemas.events import Claim, Event, NewVersion, Pardon, Retire
 from bluffwatch.schemas.outputs import Position, Rejection
 from bluffwatch.schemas.policy import Policy, policy_version
+from bluffwatch.streams.assessment import assess as assess_claim
 from bluffwatch.streams.broadcasts import take_broadcast, take_ticks
 from bluffwatch.streams.cells import Cells, CellSource, no_cells
 from bluffwatch.streams.claims import take_claim
@@ -38,6 +39,11 @@ class Outputs:
     assessments: list[tuple[str, bytes]] = field(default_factory=list)
     verdicts: list[tuple[str, bytes]] = field(default_factory=list)
     rejected: list[Rejection] = field(default_factory=list)
+
+    def extend(self, later: "Outputs") -> None:
+        self.assessments += later.assessments
+        self.verdicts += later.verdicts
+        self.rejected += later.rejected
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +97,21 @@ class Fold:
     def policy(self) -> Policy:
         return self.header.policy
 
+    @property
+    def grace_pending(self) -> bool:
+        """Whether a verdict may only be waiting for the next few ticks."""
+        return bool(self._roster.in_grace) or self._roster.next_timer() <= self.header.latest
+
+    @property
+    def changed_peers(self) -> int:
+        """How many peers `take_changes` would pack."""
+        return len(self._roster.changed)
+
+    def assessment_of(self, claim: Claim) -> bytes:
+        """What a new claim would get now. Nothing is recorded."""
+        peer = self.peers.get(claim.peer_id) or Peer(claim.peer_id)
+        return assess_claim(peer, self._ctx, claim)
+
     def apply(self, records: Sequence[LedgerRecord]) -> Outputs:
         """Fold records in ledger order. Entries that have been passed are dropped."""
         outputs = self._outputs = Outputs()
@@ -110,7 +131,7 @@ class Fold:
     def take_changes(self) -> Changes:
         """All that has changed since the last call. Store it before the next `apply`."""
         header, roster = self.header, self._roster
-        header.grace_pending = bool(roster.in_grace) or roster.next_timer() <= header.latest
+        header.grace_pending = self.grace_pending
         peers = {peer_id: encode_peer(peer) for peer_id, peer in roster.changed.items()}
         roster.changed.clear()
         return Changes(msgpack.encode(header), peers, self.cells.take_changes())

@@ -51,6 +51,12 @@ class Routed:
     rejected: list[Rejection] = field(default_factory=list)
     accepted: int = 0
 
+    def extend(self, later: "Routed") -> None:
+        for partition, records in later.ledger.items():
+            self.ledger.setdefault(partition, []).extend(records)
+        self.rejected += later.rejected
+        self.accepted += later.accepted
+
 
 @dataclass(frozen=True, slots=True)
 class Intake:

@@ -17,10 +17,12 @@ from bluffwatch.workers.api.tokens import create_token
 from bluffwatch.workers.cluster.state import RedisState
 from bluffwatch.workers.embedded.database import FILE_NAME
 from bluffwatch.workers.embedded.snapshot import open_snapshot
+from bluffwatch.workers.embedded.store import Store
 from bluffwatch.workers.fleet import Fleet
 from bluffwatch.workers.notify.endpoints import Endpoint
 from bluffwatch.workers.notify.messages import Notice
 from bluffwatch.workers.notify.outbox import Outbox, open_database
+from bluffwatch.workers.telemetry import Observer
 from tests.compat.interface import interface
 from tests.compat.readings import RELEASES, everything_in, plain, save
 from tests.core.test_signing import OLD, registration
@@ -60,6 +62,18 @@ def plain_copy(stored):
     return {"header": stored.header, "peers": dict(stored.peers), "cells": dict(stored.cells)}
 
 
+def capture_killed(folder, data, records, inputs):
+    """The store as a kill under load leaves it, with its state behind its ledger."""
+    data.mkdir()
+    with closing(Store(data, {}, Observer())) as store:
+        store.commit(records[:2], [], inputs, 0, with_state=True)
+        store.commit(records[2:], [], inputs, 0)
+        assert store.is_behind
+    file = (data / FILE_NAME).read_bytes()
+    with open_snapshot(data) as snapshot:
+        save(folder / "killed.gz", {"file": file, "reading": everything_in(Fleet(snapshot))})
+
+
 def capture_embedded(folder, scratch, events):
     with serve(scratch) as server:
         server.post(events)
@@ -68,6 +82,7 @@ def capture_embedded(folder, scratch, events):
         server.stop()
     with open_snapshot(server.data) as store:
         reading, verdicts = everything_in(Fleet(store)), list(store.verdicts())
+        capture_killed(folder, scratch / "killed", list(store.ledger()), len(events))
     assert not (server.data / f"{FILE_NAME}-wal").stat().st_size
     save(
         folder / "embedded.gz", {"file": (server.data / FILE_NAME).read_bytes(), "reading": reading}

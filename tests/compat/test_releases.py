@@ -57,8 +57,9 @@ def test_the_ledger_folds_to_the_same_result(release, start):
     assert start == "stored state" or len(verdicts) == len(published)
 
 
-def test_the_embedded_store_opens_whole_and_takes_more(release, tmp_path):
-    kept = load(release / "embedded.gz")
+@pytest.mark.parametrize("name", ["embedded", "killed"])
+def test_the_embedded_store_opens_whole_and_takes_more(release, tmp_path, name):
+    kept = load(release / f"{name}.gz")
     (tmp_path / FILE_NAME).write_bytes(kept["file"])
     with open_snapshot(tmp_path) as store:
         assert_whole(kept["reading"], everything_in(Fleet(store)))

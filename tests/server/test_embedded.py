@@ -12,7 +12,6 @@ import pytest
 from msgspec import json
 
 from bluffwatch.streams.fold import Fold
-from bluffwatch.streams.ledger import decode_record
 from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.roles import OPERATOR
@@ -22,21 +21,16 @@ from bluffwatch.workers.embedded.engine import Engine, running_engine
 from bluffwatch.workers.embedded.snapshot import open_snapshot
 from bluffwatch.workers.embedded.store import Store
 from bluffwatch.workers.fleet import Fleet
-from bluffwatch.workers.offline import MemoryPartition
 from bluffwatch.workers.telemetry import Observer
 from tests.services.process import wait_until
-from tests.support.server import bluffing, claim, run_cli, serve, serve_here
-
-
-def assert_state_is_the_fold_of_the_ledger(data):
-    with open_snapshot(data) as snapshot:
-        fold, expected = Fold(0, 1), MemoryPartition()
-        outputs = fold.apply([decode_record(record) for record in snapshot.ledger()])
-        expected.store(fold.take_changes())
-        assert snapshot.header() == expected.header
-        assert dict(snapshot.peers()) == expected.peers
-        assert dict(snapshot.all_cells()) == expected.cells
-        assert list(snapshot.verdicts()) == [verdict for _, verdict in outputs.verdicts]
+from tests.support.server import (
+    assert_state_is_the_fold_of_the_ledger,
+    bluffing,
+    claim,
+    run_cli,
+    serve,
+    serve_here,
+)
 
 
 def test_kill_9_under_load_loses_no_acknowledged_event(tmp_path):

@@ -8,10 +8,14 @@ from pathlib import Path
 import httpx
 from msgspec import json
 
+from bluffwatch.streams.fold import Fold
+from bluffwatch.streams.ledger import decode_record
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.api import tokens
 from bluffwatch.workers.api.options import ServerOptions
 from bluffwatch.workers.api.running import running_server
+from bluffwatch.workers.embedded.snapshot import open_snapshot
+from bluffwatch.workers.offline import MemoryPartition
 from tests.services.process import Process, Server, free_port, wait_until
 
 
@@ -146,3 +150,14 @@ def server_sent_events(response):
         else:
             yield fields
             fields = {}
+
+
+def assert_state_is_the_fold_of_the_ledger(data):
+    with open_snapshot(data) as snapshot:
+        fold, expected = Fold(0, 1), MemoryPartition()
+        outputs = fold.apply([decode_record(record) for record in snapshot.ledger()])
+        expected.store(fold.take_changes())
+        assert snapshot.header() == expected.header
+        assert dict(snapshot.peers()) == expected.peers
+        assert dict(snapshot.all_cells()) == expected.cells
+        assert list(snapshot.verdicts()) == [verdict for _, verdict in outputs.verdicts]

@@ -53,7 +53,6 @@ class _Sent(Struct):
 class Front(Runtime):
     name = "cluster"
     folds = False
-    is_local = False
     # Each has connections to Kafka of its own.
     max_followers = 200
 
@@ -166,9 +165,10 @@ def _sends(events: list[Admitted]) -> Iterator[tuple[InputTopic, list[tuple[str 
     """
     for is_control, run in groupby(events, lambda each: topic_of(each.event) == "control"):
         shares: defaultdict[InputTopic, list[tuple[str | None, bytes]]] = defaultdict(list)
-        for _, event, data in run:
+        for each in run:
+            event = each.event
             key = getattr(event, "peer_id", None) or getattr(event, "question_id", None)
-            shares[topic_of(event)].append((None if is_control else key, data))
+            shares[topic_of(event)].append((None if is_control else key, each.data))
         yield from ((topic, shares[topic]) for topic in _SENDING_ORDER if topic in shares)
 
 

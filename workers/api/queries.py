@@ -46,13 +46,14 @@ def json_response(value: object) -> Response:
 
 
 class Queries:
-    """Long reads have threads of their own, so that `assess` never queues behind them."""
+    """Each kind of read has threads of its own, so that none queues behind a slower kind."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._listing = Listing(runtime)
         self._reads = Allowance(MAX_READS, "too many reads are waiting")
         self._long_reads = Allowance(MAX_LONG_READS, "too many long reads are waiting")
+        self._assessing = ThreadPoolExecutor(8, "assess")
         self._quick = ThreadPoolExecutor(8, "read")
         self._slow = ThreadPoolExecutor(2, "long-read")
         self._snapshotting = asyncio.Semaphore(2)
@@ -61,8 +62,10 @@ class Queries:
         with self._reads.holding(caller):
             claim = _claim_of(await read_body(request, lambda _: None, MAX_EVENT_BYTES))
             caller.narrow(claim.peer_id)
-            threads = None if self._runtime.is_local else self._quick
-            assessment = await self._ask(threads, lambda fleet: fleet.assess_json(claim))
+            runtime, loop = self._runtime, asyncio.get_running_loop()
+            assessment = runtime.assess_at_once(claim) or await loop.run_in_executor(
+                self._assessing, runtime.assess, claim
+            )
         return Response(assessment, media_type=JSON)
 
     async def peers(self, request: Request, caller: Caller) -> Response:
@@ -146,13 +149,11 @@ class Queries:
             answer = every_line if accepts(request, JSON_LINES) else one_page
             return await self._ask(self._slow, answer)
 
-    async def _ask(self, threads: ThreadPoolExecutor | None, question: Callable[[Fleet], T]) -> T:
+    async def _ask(self, threads: ThreadPoolExecutor, question: Callable[[Fleet], T]) -> T:
         def ask() -> T:
             with self._runtime.reading() as state:
                 return question(Fleet(state))
 
-        if threads is None:
-            return ask()
         return await asyncio.get_running_loop().run_in_executor(threads, ask)
 
 

@@ -5,10 +5,12 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import AbstractContextManager
 from typing import ClassVar, Literal, NamedTuple
 
+from bluffwatch.schemas.events import Claim
 from bluffwatch.schemas.outputs import OutputTopic, Rejection
 from bluffwatch.schemas.reports.peers import PeerAlerts
 from bluffwatch.workers.api.cursors import Bounds, Cursor
 from bluffwatch.workers.api.submission import Submission
+from bluffwatch.workers.fleet import Fleet
 from bluffwatch.workers.state import StoredState
 
 
@@ -26,8 +28,6 @@ class Runtime(ABC):
     name: ClassVar[Literal["embedded", "cluster"]]
     # Whether events are folded by the time that `append` returns.
     folds: ClassVar[bool]
-    # Whether state is on this machine, where one peer is read sooner than a thread could start.
-    is_local: ClassVar[bool]
     # How many requests may read the feeds at once.
     max_followers: ClassVar[int]
 
@@ -38,6 +38,15 @@ class Runtime(ABC):
     @abstractmethod
     def reading(self) -> AbstractContextManager[StoredState]:
         """Blocks."""
+
+    def assess(self, claim: Claim) -> bytes:
+        """Blocks."""
+        with self.reading() as state:
+            return Fleet(state).assess_json(claim)
+
+    def assess_at_once(self, claim: Claim) -> bytes | None:
+        """The assessment, if it can be had sooner than a thread could start."""
+        return None
 
     @abstractmethod
     def revision(self) -> object:

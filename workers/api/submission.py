@@ -3,9 +3,8 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from msgspec import json, structs
+from msgspec import Struct, json, structs
 
 from bluffwatch.schemas.events import Event
 from bluffwatch.schemas.http import IN_BACKFILL, IN_BODY, EventsReceipt
@@ -17,10 +16,10 @@ from bluffwatch.workers.api.roles import OPERATOR, Caller
 from bluffwatch.workers.connection import Outgoing
 
 
-class Admitted(NamedTuple):
+class Admitted(Struct, gc=False):
     """A valid event, its place in the body, and bytes that decode to it."""
 
-    index: int  # type: ignore[assignment]
+    index: int
     event: Event
     data: bytes
 

@@ -58,7 +58,7 @@ class ClusterArchive:
 
 
 class FolderArchive:
-    """One commit of the embedded store, in which the state is always at the ledger's end."""
+    """One commit of the embedded store, with its state brought up to the ledger's end."""
 
     partitions = 1
 

@@ -1,8 +1,9 @@
 """The SQLite file: its layout, how it is opened, and what its errors mean."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from uuid import uuid4
 
@@ -17,10 +18,13 @@ _BUSY_SECONDS = 10
 _WRITER_CACHE_KIB = 128 * 1024
 _CHECKPOINT_PAGES = 8192
 _WAL_KEPT_BYTES = 64 * 1024 * 1024
+_ROWS_AT_ONCE = 128
 
 _TABLES = (
-    # One row. `inputs` is the next event's offset, and `time` the last that the clock gave.
-    "store (id TEXT NOT NULL, inputs INTEGER NOT NULL, time INTEGER NOT NULL, header BLOB)",
+    # One row. `inputs` is the next event's offset, and `time` the last that the clock gave. The
+    # header, the peers and the cells are the fold of the ledger's records before number `folded`.
+    "store (id TEXT NOT NULL, inputs INTEGER NOT NULL, time INTEGER NOT NULL,"
+    " folded INTEGER NOT NULL, header BLOB)",
     "ledger (number INTEGER PRIMARY KEY, record BLOB NOT NULL)",
     "peers (peer_id TEXT PRIMARY KEY, state BLOB NOT NULL)",
     "cells (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID",
@@ -51,6 +55,20 @@ def sqlite_errors(folder: Path) -> Iterator[None]:
         if isinstance(error, sqlite3.OperationalError):
             raise Unavailable(f"cannot use {path}: {error}") from None
         raise
+
+
+def insert_rows(db: sqlite3.Connection, command: str, rows: Sequence[tuple[object, ...]]) -> None:
+    """`command` is all before VALUES. Each statement gives up the interpreter's lock and waits to
+    have it back, so most rows go many to a statement.
+    """
+    if not rows:
+        return
+    one = f"({','.join('?' * len(rows[0]))})"
+    bulk = len(rows) - len(rows) % _ROWS_AT_ONCE
+    many = f"{command} VALUES {','.join([one] * _ROWS_AT_ONCE)}"
+    for start in range(0, bulk, _ROWS_AT_ONCE):
+        db.execute(many, tuple(chain.from_iterable(rows[start : start + _ROWS_AT_ONCE])))
+    db.executemany(f"{command} VALUES {one}", rows[bulk:])
 
 
 def open_for_writing(folder: Path) -> sqlite3.Connection:
@@ -112,7 +130,7 @@ def _create(db: sqlite3.Connection) -> None:
     db.execute("BEGIN IMMEDIATE")
     for table in _TABLES:
         db.execute(f"CREATE TABLE {table}")
-    db.execute("INSERT INTO store VALUES (?, 0, 0, NULL)", (uuid4().hex,))
+    db.execute("INSERT INTO store VALUES (?, 0, 0, 0, NULL)", (uuid4().hex,))
     db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {STORE_FORMAT}")
     db.execute("COMMIT")

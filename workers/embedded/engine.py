@@ -8,13 +8,13 @@ from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import Condition, Thread
 from typing import NamedTuple
 
-from bluffwatch.schemas.events import Backfill, topic_of
+from bluffwatch.schemas.events import Backfill, topic_of_type
 from bluffwatch.schemas.outputs import OutputTopic, Rejection
 from bluffwatch.streams.fold import Fold
-from bluffwatch.streams.intake import Intake, tick_record
+from bluffwatch.streams.intake import Intake, Routed, tick_record
 from bluffwatch.streams.ledger import Tick
 from bluffwatch.streams.rejections import without_statements
 from bluffwatch.streams.times import NEVER, after
@@ -36,6 +36,12 @@ IDLE_TICK_MILLIS = 300_000
 # Each failed write costs a reload of every peer, so for this long the answer is just repeated.
 RETRY_SECONDS = 1.0
 MAX_HOLD_SECONDS = 60
+# While events keep coming, the stored state falls at most this far behind the ledger.
+STATE_SECONDS = 3.0
+MAX_LOADED_CELLS = 200_000
+# An `assess` may have to wait while one ledger record is folded.
+_RECORD_EVENTS = 500
+_STATE_PATIENCE_SECONDS = 10
 _TURN_SECONDS = 0.25
 
 
@@ -54,11 +60,13 @@ class Engine:
         self._intake = Intake(1, keep_statements)
         self._observer = observer
         self._clock = Clock(store.time)
+        # None asks for the state to be stored.
         self._queue: SimpleQueue[_Waiting | None] = SimpleQueue()
         self._stopping = False
         self._failure: Exception | None = None
-        self._retry_at = self._linger_until = 0.0
-        self._senders = 0
+        self._retry_at = 0.0
+        self._state_due = time.monotonic() + STATE_SECONDS
+        self._progress = Condition()
         self._ticked = self._clock.now()
         self._tick_due = self._held_until = 0
         self._hold_clock()
@@ -71,6 +79,17 @@ class Engine:
         self._queue.put(_Waiting(submission, time.monotonic(), done))
         return done
 
+    def wait_for_state(self) -> bool:
+        """Have the state of all that is acknowledged stored. False if that cannot be done now."""
+        store, wanted = self.store, self.store.ends["ledger"]
+        if store.folded < wanted and self._failure is None and not self._stopping:
+            self._queue.put(None)
+            with self._progress:
+                self._progress.wait_for(
+                    lambda: store.folded >= wanted or self._failure, _STATE_PATIENCE_SECONDS
+                )
+        return store.folded >= wanted
+
     def stop(self) -> None:
         self._stopping = True
         self._queue.put(None)
@@ -81,22 +100,32 @@ class Engine:
                 self._serve(group)
             if not self._resting():
                 self._attempt(self._tick_if_due)
+            if self._failure is None:
+                self._attempt(self._store_state_if_due)
+            with self._progress:
+                self._progress.notify_all()
             self._observer.ready(None if self._failure is None else str(self._failure))
             self._observer.lag("ledger", 0, self._queue.qsize())
             if self._failure is None:
                 self._observer.progressed()
+        self._state_due = 0
+        if self._failure is None:
+            self._attempt(self._store_state_if_due)
 
     def _next_group(self) -> list[_Waiting]:
         group: list[_Waiting] = []
         size = 0
         patience = _TURN_SECONDS
         with suppress(Empty):
-            while size < GROUP_EVENTS and (waiting := self._queue.get(timeout=patience)):
-                if waiting.done.set_running_or_notify_cancel():
+            while size < GROUP_EVENTS:
+                waiting, patience = self._queue.get(timeout=patience), 0
+                if waiting is None:
+                    self._state_due = 0
+                elif waiting.done.set_running_or_notify_cancel():
                     group.append(waiting)
                     size += waiting.submission.size
-                lingering = len(group) < self._senders
-                patience = max(0, self._linger_until - time.monotonic()) if lingering else 0
+        if not group:
+            self._state_due = 0
         return group
 
     def _resting(self) -> bool:
@@ -129,24 +158,25 @@ class Engine:
 
     def _commit(self, group: Sequence[_Waiting]) -> None:
         self.store.load()
-        first, now, began = self.store.inputs, self._clock.now(), time.monotonic()
+        first, now = self.store.inputs, self._clock.now()
         places = [(n, each) for n, w in enumerate(group) for each in w.submission.events]
-        routed = self._intake.route_events(
-            SOURCE,
-            [(offset, now, each.event) for offset, (_, each) in enumerate(places, first)],
-        )
+        events = [(offset, now, each.event) for offset, (_, each) in enumerate(places, first)]
+        routed = Routed()
+        for start in range(0, len(events), _RECORD_EVENTS):
+            routed.extend(self._intake.route_events(SOURCE, events[start : start + _RECORD_EVENTS]))
         refused = [each for waiting in group for each in waiting.submission.refused]
         if not self._intake.keep_statements:
             for each in refused:
                 each.payload = without_statements(each.payload.encode()).decode()
         refused += routed.rejected
-        outputs = self.store.commit(routed.ledger.get(0, []), refused, first + len(places), now)
-
-        # A commit rewrites each peer that it touches, once. So it pays to wait a moment for the
-        # senders that are now answered, rather than let them and the rest take turns.
-        self._senders = len(group) + self._queue.qsize()
-        ended = time.monotonic()
-        self._linger_until = ended + min((ended - began) / 4, _TURN_SECONDS)
+        # After a failure the state goes too, or with no room for it, it would fall ever behind.
+        outputs = self.store.commit(
+            routed.ledger.get(0, []),
+            refused,
+            first + len(places),
+            now,
+            with_state=self._failure is not None,
+        )
 
         answers: list[list[Rejection]] = [[] for _ in group]
         for rejection in (*routed.rejected, *outputs.rejected):
@@ -159,8 +189,8 @@ class Engine:
         self._committed()
 
         observer = self._observer
-        for topic, count in Counter(topic_of(each.event) for _, each in places).items():
-            observer.taken_in(topic, count)
+        for kind, count in Counter([type(each[2]) for each in events]).items():
+            observer.taken_in(topic_of_type(kind), count)
         observer.rejected([*refused, *outputs.rejected])
         observer.folded(routed.accepted)
         observer.published(len(outputs.assessments), len(outputs.verdicts))
@@ -170,9 +200,7 @@ class Engine:
         now = self._clock.now()
         if self._failure is not None:
             # Finds out whether the store can be written again.
-            self.store.load()
-            self.store.commit([], [], self.store.inputs, now)
-            self._committed()
+            self._store_state()
         if now < max(self._tick_due, self._ticked + TICK_MILLIS, self._held_until):
             return
         fold = self.store.load()
@@ -182,6 +210,18 @@ class Engine:
         self._tick_due = min(_next_timer(fold), now + IDLE_TICK_MILLIS)
         self._committed()
         self._observer.published(0, len(outputs.verdicts))
+
+    def _store_state_if_due(self) -> None:
+        crowded = len(self.store.load().cells.loaded) > MAX_LOADED_CELLS
+        if self.store.is_behind and (crowded or time.monotonic() >= self._state_due):
+            self._store_state()
+        if not self.store.is_behind:
+            self._state_due = time.monotonic() + STATE_SECONDS
+
+    def _store_state(self) -> None:
+        self.store.load()
+        self.store.commit([], [], self.store.inputs, self._clock.now(), with_state=True)
+        self._committed()
 
     def _committed(self) -> None:
         if isinstance(self._failure, Unavailable):
@@ -193,7 +233,7 @@ class Engine:
     def _hold_clock(self) -> None:
         """Senders kept their events during our outage, which must not use up a grace period."""
         fold = self.store.load()
-        if fold.header.grace_pending:
+        if fold.grace_pending:
             seconds = min(fold.policy.declaration_grace_seconds, MAX_HOLD_SECONDS)
             self._held_until = after(self._clock.now(), seconds)
 

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, closing, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from typing import TypeVar
 
-from bluffwatch.schemas.events import PolicyChange
+from bluffwatch.schemas.events import Claim, PolicyChange
 from bluffwatch.schemas.outputs import OUTPUT_TOPICS, OutputTopic, Rejection
 from bluffwatch.schemas.reports.peers import PeerAlerts
 from bluffwatch.transport.settings import Settings
@@ -18,6 +18,7 @@ from bluffwatch.workers.embedded.engine import Engine, running_engine
 from bluffwatch.workers.embedded.snapshot import Readers, Snapshot
 from bluffwatch.workers.fleet import Fleet
 from bluffwatch.workers.policy_file import read_policy
+from bluffwatch.workers.state import StoredState
 from bluffwatch.workers.telemetry import Observer
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,6 @@ _LOCK_SECONDS = 2
 class EmbeddedRuntime(Runtime):
     name = "embedded"
     folds = True
-    is_local = True
     max_followers = 1000
 
     def __init__(self, engine: Engine, readers: Readers) -> None:
@@ -47,23 +47,34 @@ class EmbeddedRuntime(Runtime):
     async def append(self, submission: Submission) -> list[Rejection]:
         return await asyncio.wrap_future(self._engine.submit(submission))
 
-    def reading(self) -> AbstractContextManager[Snapshot]:
-        return self._readers.snapshot()
+    @contextmanager
+    def reading(self) -> Iterator[StoredState]:
+        # Having the engine store its state costs less than folding the ledger's end again.
+        stored = self._engine.wait_for_state()
+        with self._readers.snapshot() as snapshot:
+            yield snapshot.tables if stored else snapshot
+
+    def assess(self, claim: Claim) -> bytes:
+        return self._engine.store.assess(claim, wait=True) or super().assess(claim)
+
+    def assess_at_once(self, claim: Claim) -> bytes | None:
+        return self._engine.store.assess(claim, wait=False)
 
     def revision(self) -> object:
         return self._engine.store.ends["ledger"]
 
     async def alerts(self) -> tuple[list[PeerAlerts], Cursor]:
-        def read(snapshot: Snapshot) -> tuple[list[PeerAlerts], Cursor]:
-            return Fleet(snapshot).alerts(), self._bounds(snapshot, "verdicts").end
+        def read() -> list[PeerAlerts]:
+            with self.reading() as state:
+                return Fleet(state).alerts()
 
-        return await self._read(read)
+        # The cursor first, so that the state is no older.
+        cursor = (await self.bounds("verdicts")).end
+        return await asyncio.to_thread(read), cursor
 
     async def bounds(self, topic: OutputTopic) -> Bounds:
-        return await self._read(lambda snapshot: self._bounds(snapshot, topic))
-
-    def _bounds(self, snapshot: Snapshot, topic: OutputTopic) -> Bounds:
-        return Bounds.of(f"{self._store_id}/{topic}", [snapshot.bounds(topic)])
+        span = await self._read(lambda snapshot: snapshot.bounds(topic))
+        return Bounds.of(f"{self._store_id}/{topic}", [span])
 
     async def follow(
         self, topic: OutputTopic, offsets: Sequence[int], owner: str | None

@@ -2,16 +2,40 @@
 
 import sqlite3
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
+from threading import Lock
 
 from bluffwatch.schemas.outputs import OutputTopic
+from bluffwatch.streams.fold import Changes
 from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.embedded.database import FILE_NAME, open_for_reading, sqlite_errors
+from bluffwatch.workers.embedded.tables import StateTables
 
-_KEYS_AT_ONCE = 512
 _IDLE_CONNECTIONS = 8
+
+
+class _CatchUp:
+    """What the tables lack, found by folding the ledger's last records in memory.
+
+    The last answer is kept, since on a full disk every read would ask for the same one.
+    """
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._last: tuple[object, Changes] | None = None
+
+    def changes(self, snapshot: "Snapshot") -> Changes | None:
+        folded, end = snapshot.tables.folded, snapshot.bounds("ledger")[1]
+        if folded == end:
+            return None
+        span = (snapshot.store_id, folded, end)
+        with self._lock:
+            if self._last is None or self._last[0] != span:
+                self._last = (span, snapshot.tables.resume().take_changes())
+            return self._last[1]
 
 
 class Snapshot:
@@ -19,38 +43,35 @@ class Snapshot:
 
     partitions = 1
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, catch_up: _CatchUp | None = None) -> None:
         self._db = db
+        self._catch_up = catch_up or _CatchUp()
+        self.tables = StateTables(db)
 
     @property
     def store_id(self) -> str:
         return str(self._db.execute("SELECT id FROM store").fetchone()[0])
 
+    @cached_property
+    def _later(self) -> Changes | None:
+        return self._catch_up.changes(self)
+
     def header(self, partition: int = 0) -> bytes | None:
-        header: bytes | None = self._db.execute("SELECT header FROM store").fetchone()[0]
-        return header
+        return self._later.header if self._later else self.tables.header()
 
     def peer(self, partition: int, peer_id: str) -> bytes | None:
-        row = self._db.execute("SELECT state FROM peers WHERE peer_id = ?", (peer_id,)).fetchone()
-        return row[0] if row else None
+        later = self._later.peers if self._later else {}
+        return later.get(peer_id) or self.tables.peer(partition, peer_id)
 
     def peers(self, partition: int = 0) -> Iterator[tuple[str, bytes]]:
-        return self._db.execute("SELECT peer_id, state FROM peers")
+        return _overlaid(self.tables.peers(), self._later.peers if self._later else {})
 
     def cells(self, partition: int, keys: Sequence[str]) -> Sequence[bytes | None]:
-        wanted = [key.encode() for key in keys]
-        found: dict[bytes, bytes] = {}
-        for start in range(0, len(wanted), _KEYS_AT_ONCE):
-            some = wanted[start : start + _KEYS_AT_ONCE]
-            # Padded to a power of two, so that a few prepared statements serve every size.
-            size = 1 << (len(some) - 1).bit_length()
-            query = f"SELECT key, value FROM cells WHERE key IN (?{',?' * (size - 1)})"
-            found.update(self._db.execute(query, some + some[:1] * (size - len(some))))
-        return list(map(found.get, wanted))
+        later = self._later.cells if self._later else {}
+        return list(map(later.get, keys, self.tables.cells(partition, keys)))
 
     def all_cells(self) -> Iterator[tuple[str, bytes]]:
-        rows = self._db.execute("SELECT key, value FROM cells")
-        return ((key.decode(), value) for key, value in rows)
+        return _overlaid(self.tables.all_cells(), self._later.cells if self._later else {})
 
     def ledger(self, start: int = 0) -> Iterator[bytes]:
         """Packed ledger records, in order."""
@@ -78,12 +99,20 @@ class Snapshot:
         )
 
 
+def _overlaid(
+    stored: Iterable[tuple[str, bytes]], later: Mapping[str, bytes | None]
+) -> Iterator[tuple[str, bytes]]:
+    yield from (row for row in stored if row[0] not in later)
+    yield from ((key, value) for key, value in later.items() if value is not None)
+
+
 class Readers:
     """Lends out snapshots. One that is held for long makes the write-ahead log grow."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._idle: deque[sqlite3.Connection] = deque()
+        self._catch_up = _CatchUp()
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
@@ -94,7 +123,7 @@ class Readers:
         try:
             with sqlite_errors(self._folder):
                 db.execute("BEGIN")
-                yield Snapshot(db)
+                yield Snapshot(db, self._catch_up)
                 db.execute("ROLLBACK")
         except BaseException:
             db.close()

@@ -1,4 +1,8 @@
-"""Writing the store: ledger records, the state that they lead to and their outputs, all or none."""
+"""Writing the store. Ledger records and their outputs go in together, all or none.
+
+The state that they lead to goes with them when little has changed. Otherwise it is left for a later
+commit, since storing it rewrites every peer that changed, and it can be folded again meanwhile.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -8,16 +12,21 @@ from sqlite3 import Error as SqliteError
 
 from msgspec import json
 
+from bluffwatch.schemas.events import Claim
 from bluffwatch.schemas.outputs import OUTPUT_TOPICS, OutputTopic, Rejection
-from bluffwatch.streams.fold import Changes, Fold, Outputs
+from bluffwatch.streams.fold import Fold, Outputs
 from bluffwatch.streams.ledger import decode_record
-from bluffwatch.workers.embedded.database import open_for_writing, sqlite_errors
+from bluffwatch.workers.embedded.database import insert_rows, open_for_writing, sqlite_errors
 from bluffwatch.workers.embedded.snapshot import Snapshot
+from bluffwatch.workers.embedded.turnstile import Turnstile
 from bluffwatch.workers.telemetry import Observer
+
+# This many peers and cells cost little beside the wait for the disk.
+FEW_PEERS, FEW_CELLS = 8, 128
 
 
 class Store:
-    """For one thread at a time, which holds the folder's lock."""
+    """For one thread at a time, which holds the folder's lock. Any thread may `assess`."""
 
     def __init__(self, folder: Path, kept: Mapping[OutputTopic, int], observer: Observer) -> None:
         """`kept` is how many of each output to keep. One that it leaves out is kept for ever."""
@@ -27,43 +36,80 @@ class Store:
         self._db = open_for_writing(folder)
         self._stored = Snapshot(self._db)
         self._fold: Fold | None = None
+        self._folding = Turnstile()
         # The next event's offset, the time of the last commit, and each table's next number.
         self.inputs = self.time = 0
         self.ends: dict[str, int] = {}
+        # The first ledger record that the stored state lacks.
+        self.folded = 0
+
+    @property
+    def is_behind(self) -> bool:
+        return self.folded < self.ends["ledger"]
 
     def load(self) -> Fold:
         """The fold as of the last commit. After a failure it is read from the file again."""
         if self._fold is None:
             stored = self._stored
             with sqlite_errors(self._folder):
-                self.inputs, self.time = self._db.execute(
-                    "SELECT inputs, time FROM store"
+                self.inputs, self.time, self.folded = self._db.execute(
+                    "SELECT inputs, time, folded FROM store"
                 ).fetchone()
                 self.ends = {name: stored.bounds(name)[1] for name in ("ledger", *OUTPUT_TOPICS)}
-                header, peers = stored.header(), dict(stored.peers())
-            self._fold = Fold(0, 1, header, peers, lambda keys: stored.cells(0, keys))
+                self._fold = stored.tables.resume()
             self._observer.partition_gained(0, self._fold)
         return self._fold
 
+    def assess(self, claim: Claim, *, wait: bool) -> bytes | None:
+        """From memory, which may be one commit ahead of the file.
+
+        None if the fold is not loaded, or is busy and the caller will not `wait`.
+        """
+        if not self._folding.enter(wait=wait):
+            return None
+        try:
+            fold = self._fold
+            return None if fold is None else fold.assessment_of(claim)
+        finally:
+            self._folding.leave()
+
     def commit(
-        self, records: Sequence[bytes], rejected: Sequence[Rejection], inputs: int, now: int
+        self,
+        records: Sequence[bytes],
+        rejected: Sequence[Rejection],
+        inputs: int,
+        now: int,
+        *,
+        with_state: bool = False,
     ) -> Outputs:
-        """Fold packed records, and return once all is on disk. `rejected` never reached them."""
-        fold = self.load()
+        """Fold packed records, and return once they are on disk. `rejected` never reached them."""
+        fold, folded = self.load(), self.folded
         try:
             with sqlite_errors(self._folder):
                 self._db.execute("BEGIN IMMEDIATE")
-                # From the packed form, so that folding the ledger again gives the same bytes.
-                outputs = fold.apply([decode_record(record) for record in records])
+                outputs = self._apply(fold, records)
                 started = time.monotonic()
                 ends = self._append(records, outputs, [*rejected, *outputs.rejected])
-                self._store(fold.take_changes(), inputs, now)
+                self._db.execute("UPDATE store SET inputs = ?, time = ?", (inputs, now))
+                few = fold.changed_peers <= FEW_PEERS and len(fold.cells.loaded) <= FEW_CELLS
+                if with_state or few:
+                    folded = ends["ledger"]
+                    self._stored.tables.write(fold.take_changes(), folded)
                 self._db.execute("COMMIT")
         except BaseException:
             self._forget()
             raise
-        self.inputs, self.time, self.ends = inputs, now, ends
+        self.inputs, self.time, self.folded, self.ends = inputs, now, folded, ends
         self._observer.committed(time.monotonic() - started)
+        return outputs
+
+    def _apply(self, fold: Fold, records: Sequence[bytes]) -> Outputs:
+        outputs = Outputs()
+        for record in records:
+            # From the packed form, so that folding the ledger again gives the same bytes.
+            decoded = decode_record(record)
+            with self._folding:
+                outputs.extend(fold.apply([decoded]))
         return outputs
 
     def _append(
@@ -82,36 +128,17 @@ class Store:
                 continue
             rows = [(number, *item) for number, item in enumerate(items, ends[topic])]
             ends[topic] += len(rows)
-            db.executemany(f"INSERT INTO {topic} VALUES (?, ?, ?)", rows)
+            insert_rows(db, f"INSERT INTO {topic}", rows)
             if topic in self._kept:
                 db.execute(
                     f"DELETE FROM {topic} WHERE number < ?", (ends[topic] - self._kept[topic],)
                 )
         return ends
 
-    def _store(self, changes: Changes, inputs: int, now: int) -> None:
-        db, cells = self._db, sorted(changes.cells.items())
-        db.execute(
-            "UPDATE store SET inputs = ?, time = ?, header = ?", (inputs, now, changes.header)
-        )
-        db.executemany(
-            "INSERT INTO peers VALUES (?, ?) ON CONFLICT (peer_id)"
-            " DO UPDATE SET state = excluded.state",
-            changes.peers.items(),
-        )
-        db.executemany(
-            "INSERT OR REPLACE INTO cells VALUES (?, ?)",
-            [(key.encode(), value) for key, value in cells if value is not None],
-        )
-        db.executemany(
-            "DELETE FROM cells WHERE key = ?",
-            [(key.encode(),) for key, value in cells if value is None],
-        )
-
     def _forget(self) -> None:
         """The fold has run ahead of the file."""
-        self._observer.partition_lost(0)
         self._fold = None
+        self._observer.partition_lost(0)
         with suppress(SqliteError):
             self._db.rollback()
             # Lets the log start again from its beginning, in space that it already has.
