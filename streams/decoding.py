@@ -31,8 +31,7 @@ _SEPARATOR = re.compile(r"\s*,?\s*")
 _NULL_HAS_MEANING = ("outcome", "plan", "verified")
 # An empty peer, resolver or observer is not among these: left out, it would mean someone else.
 _MAY_BE_EMPTY = ("context", "domain", "group", "source")
-# Nothing shorter can nest too deeply.
-_SHALLOW_BYTES = 2 * MAX_NESTING
+_OPENING_BRACKET, _OPENING_BRACE = b"[{"
 
 
 class BadEvent(NamedTuple):
@@ -85,7 +84,10 @@ def decode_event(data: bytes) -> Event:
     size = len(data)
     if size > MAX_EVENT_BYTES:
         raise Refusal("too_large", f"the event has {size} bytes; the limit is {MAX_EVENT_BYTES}")
-    if size > _SHALLOW_BYTES and data.count(b"[") + data.count(b"{") > MAX_NESTING:
+    # Most events are flat, and finding one bracket is quicker than counting them.
+    if (_OPENING_BRACKET in data or data.rfind(_OPENING_BRACE) > 0) and (
+        data.count(b"[") + data.count(b"{") > MAX_NESTING
+    ):
         _check_nesting(data)
     try:
         event: Event = _decode(data)

@@ -75,16 +75,20 @@ async def test_a_live_fetch_holds_all_that_was_appended_before_it(cluster):
             pass
         await publisher.send({part: [(None, b"a")]})
         await joined.read_from(dict.fromkeys(assignment.parts, 0))
-        while not (await joined.fetch(assignment)).records:
+        while not (await joined.fetch(assignment, {})).records:
             pass
 
         for value in (b"b", b"c"):
             await publisher.send({part: [(None, value)]})
         assert not joined._thread._consumer._fetcher._records
-        while not (records := (await joined.fetch(assignment)).records):
+        while not (records := (await joined.fetch(assignment, {})).records):
             pass
+        assert [each.value for each in records[part]] == [b"b", b"c"]
 
-    assert [each.value for each in records[part]] == [b"b", b"c"]
+        await publisher.send({part: [(None, b"skipped"), (None, b"d")]})
+        while not (records := (await joined.fetch(assignment, {part: 4})).records):
+            pass
+        assert [each.value for each in records[part]] == [b"d"]
 
 
 async def test_an_errands_failure_reaches_whoever_waits_for_it():

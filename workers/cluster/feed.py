@@ -210,9 +210,10 @@ class Feed:
             (consumer.pause if part in paused else consumer.resume)(self._full(part))
             consumer.seek(self._full(part), offset)
 
-    async def fetch(self, assignment: Assignment) -> Batch | None:
+    async def fetch(self, assignment: Assignment, skip_to: Mapping[Part, int]) -> Batch | None:
         """The next batch, an empty one after a quiet moment, or None once revoked."""
-        fetching = asyncio.ensure_future(self._call(self._fetch(CONTROL in assignment.parts)))
+        has_control = CONTROL in assignment.parts
+        fetching = asyncio.ensure_future(self._call(self._fetch(has_control, skip_to)))
         either: list[asyncio.Future[Any]] = [fetching, assignment.revoked]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -220,7 +221,7 @@ class Feed:
         finally:
             fetching.cancel()
 
-    async def _fetch(self, has_control: bool) -> Batch:
+    async def _fetch(self, has_control: bool, skip_to: Mapping[Part, int]) -> Batch:
         consumer = self._thread._consumer
         records: dict[Part, list[Any]] = {}
 
@@ -229,6 +230,9 @@ class Feed:
                 records.setdefault(self._part(each), []).extend(found)
 
         try:
+            for part, offset in skip_to.items():
+                if await consumer.position(self._full(part)) < offset:
+                    consumer.seek(self._full(part), offset)
             self._demand.resume()
             await take()
             if _count(records) < _FEW_RECORDS:

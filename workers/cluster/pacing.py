@@ -16,7 +16,7 @@ def is_live(turn_size: int) -> bool:
 
 
 def due_commits(ages: Mapping[int, float], turn_size: int) -> list[int]:
-    """Which partitions to commit now. `ages` are the seconds since each changed one's last commit.
+    """Which partitions to commit now. `ages` say for how many seconds each has had changes.
 
     All of them when input has paused, and rarely under a backlog. Live, they take turns at even
     intervals, since commits in a row would add up to one long pause.

@@ -51,7 +51,8 @@ class OwnedPartition:
         self.published = published
         self._ready_at = ready_at
         self.position = store.offset
-        self.committed_at = time.monotonic()
+        # When the oldest change that is not yet committed was made.
+        self.changed_at = time.monotonic()
 
     @property
     def rebuilding(self) -> bool:
@@ -82,6 +83,8 @@ class OwnedPartition:
             self.fold.apply(decoded[:silent])
             self.fold.assess = True
         outputs = self.fold.apply(decoded[silent:])
+        if not self.has_changes:
+            self.changed_at = time.monotonic()
         self.position = position
         arrivals = [_arrival(record) for record in decoded[silent:] if record.entries]
         return Folded(outputs, arrivals, sum(len(record.entries) for record in decoded))
@@ -90,8 +93,7 @@ class OwnedPartition:
         began, was_rebuilding = time.monotonic(), self.rebuilding
         changes = self.fold.take_changes()
         self.store.commit(changes, self.position, self.fold.header.grace_pending)
-        self.committed_at = time.monotonic()
-        self._observer.committed(self.committed_at - began)
+        self._observer.committed(time.monotonic() - began)
         if was_rebuilding and not self.rebuilding:
             log.info("partition %d has caught up with the ledger", self.number)
             self._observer.rebuilding(self.number, False)

@@ -80,7 +80,7 @@ class Shift:
         """Fetch a batch, see it through, and do what has come due."""
         if self._control_end:
             await self._release_inputs_after_control()
-        batch = await self._links.feed.fetch(self._assignment)
+        batch = await self._links.feed.fetch(self._assignment, self._folded_to())
         if batch is None:
             return
         size = await self._turn(batch)
@@ -167,7 +167,7 @@ class Shift:
     async def _commit_due(self, size: int) -> None:
         changed = {each.number: each for each in self.partitions if each.has_changes}
         now = time.monotonic()
-        ages = {number: now - each.committed_at for number, each in changed.items()}
+        ages = {number: now - each.changed_at for number, each in changed.items()}
         for number in due_commits(ages, size):
             await self._commit(changed[number])
         while sum(map(_loaded_cells, changed.values())) > MAX_LOADED_CELLS:
@@ -177,9 +177,11 @@ class Shift:
         await self._publishing.finish()
         partition.commit()
 
+    def _folded_to(self) -> dict[Part, int]:
+        return {(LEDGER, each.number): each.position for each in self.partitions}
+
     def _positions(self) -> dict[Part, int]:
-        folded = {(LEDGER, each.number): each.position for each in self.partitions}
-        return self._inputs.positions | folded
+        return self._inputs.positions | self._folded_to()
 
     def _offsets(self) -> dict[Part, int]:
         return self._inputs.positions | {
