@@ -9,6 +9,7 @@ from bluffwatch.streams.calibration import Calibration
 from bluffwatch.streams.capability import Capabilities
 from bluffwatch.streams.errors import LedgerError
 from bluffwatch.streams.evidence.record import EvidenceRecord
+from bluffwatch.streams.hot import hot
 from bluffwatch.streams.join.book import ClaimBook
 from bluffwatch.streams.stakes import Account
 from bluffwatch.streams.times import BEFORE_ALL, NEVER
@@ -22,6 +23,7 @@ class StoredTurn(Struct, array_like=True):
     reason: str | None = None
 
 
+@hot
 class Peer(Struct, gc=False):
     peer_id: str
     # Each peer has a clock of its own, so that history can play on its own times.

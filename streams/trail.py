@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from bluffwatch.streams.cells import CellKind
 from bluffwatch.streams.context import Context
+from bluffwatch.streams.hot import hot
 from bluffwatch.streams.times import NEVER, expiry
 
 PAGE_SIZE = 64
@@ -17,6 +18,7 @@ class Page(Struct, array_like=True, gc=False):
     items: list[Any]
 
 
+@hot
 class Trail(Struct, array_like=True, gc=False):
     """Items are plain msgpack values, and are forgotten a page at a time.
 

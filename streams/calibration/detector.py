@@ -27,6 +27,7 @@ from bluffwatch.streams.calibration.budget import (
 )
 from bluffwatch.streams.calibration.charge import MOSTLY_MIDDLE, Charge
 from bluffwatch.streams.calibration.entry import CASE, CRITICAL, DOMAIN_SHIFT, REPEAT
+from bluffwatch.streams.hot import hot
 
 # What `bet` reports: the bets whose wealth has reached the threshold, or news of another kind.
 TOO_SURE: Final = 1
@@ -42,6 +43,7 @@ _UNINFORMATIVE_FROM: Final = 0.97
 _UNINFORMATIVE_UNTIL: Final = 0.5
 
 
+@hot
 class Lane(Struct, array_like=True, gc=False):
     """The wealth of the bets on one slice, and what has been found there."""
 
@@ -53,6 +55,7 @@ class Lane(Struct, array_like=True, gc=False):
     modesty: Charge | None = None
 
 
+@hot
 class BinLane(Struct, array_like=True, gc=False):
     """A confidence bin's bets. Each bin sees a question once, so it is a test of its own."""
 
@@ -63,6 +66,7 @@ class BinLane(Struct, array_like=True, gc=False):
     charge: Charge | None = None
 
 
+@hot
 class Spell(Struct, array_like=True, gc=False):
     """The bets since the peer was new, or was last cleared. Each spell has a whole budget."""
 
@@ -141,6 +145,7 @@ class Spell(Struct, array_like=True, gc=False):
         )
 
 
+@hot
 class Detector(Struct, array_like=True, gc=False):
     spell: Spell = field(default_factory=Spell)
     # Outcomes that were tested fully, so each question and group once.

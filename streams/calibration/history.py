@@ -8,6 +8,7 @@ from bluffwatch.streams.calibration.detector import Detector
 from bluffwatch.streams.calibration.entry import with_outcome
 from bluffwatch.streams.cells import CellKind
 from bluffwatch.streams.context import Context
+from bluffwatch.streams.hot import hot
 
 PAGE_SIZE: Final = 128
 # There is a checkpoint before each block of outcomes.
@@ -35,6 +36,7 @@ CHECKPOINT: Final = CellKind("k", Checkpoint)
 _decode = msgpack.Decoder(Detector).decode
 
 
+@hot
 class History(Struct, array_like=True, gc=False):
     """Outcomes are numbered from 1, for life. Those up to `origin` came before a fresh start."""
 

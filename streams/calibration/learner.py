@@ -4,6 +4,8 @@ from typing import Final
 
 from msgspec import Struct
 
+from bluffwatch.streams.hot import hot
+
 # A lesson is halved when it holds this many outcomes, so it follows a peer that changes. It fades
 # only by claims of its own kind: a flood of others cannot make it forget.
 MEMORY: Final = 512.0
@@ -18,6 +20,7 @@ _LASTING_DOUBT: Final = 0.05
 _NEWCOMER_OUTCOMES: Final = 20.0
 
 
+@hot
 class Lesson(Struct, array_like=True, gc=False):
     """Outcome minus confidence, summed over a bin's claims."""
 

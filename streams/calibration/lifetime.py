@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from bluffwatch.schemas.reports.calibration import Figures
 from bluffwatch.streams.calibration.grid import TRUE, UNIT
 from bluffwatch.streams.calibration.learner import Lesson
+from bluffwatch.streams.hot import hot
 
 TENTH: Final = UNIT // 10
 # The CORP figures are exact up to this many distinct confidences, and by thousandths beyond.
@@ -15,6 +16,7 @@ MAX_DISTINCT: Final = 1024
 _COARSE_STEP: Final = UNIT // 1000
 
 
+@hot
 class Domain(Struct, array_like=True, gc=False):
     """The sums over one domain's scored claims, in billionths, and what was learned from them."""
 

@@ -11,6 +11,7 @@ from bluffwatch.streams.calibration.learner import Lesson
 from bluffwatch.streams.calibration.lifetime import Confidences, Domain
 from bluffwatch.streams.calibration.rolling import Rolling
 from bluffwatch.streams.calibration.untested import Untested
+from bluffwatch.streams.hot import hot
 from bluffwatch.streams.join.claim import StoredClaim
 from bluffwatch.streams.times import BEFORE_ALL
 
@@ -31,6 +32,7 @@ class Costly(Struct, array_like=True, gc=False):
     outcome: bool
 
 
+@hot
 class Calibration(Struct, array_like=True, gc=False):
     # Outcomes that count now, and how many numbers have been given out: a void lowers the first.
     scored: int = 0

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from bluffwatch.schemas.fields import Label
 from bluffwatch.streams.cells import CellKind
+from bluffwatch.streams.hot import hot
 
 # How far the detector may test a claim. It is settled when the claim arrives, before any outcome.
 TEST_FULLY: Final = 0  # The first of its question and its group.
@@ -25,6 +26,7 @@ class Ruling(Struct, array_like=True, gc=False):
     resolver_id: str | None = None
 
 
+@hot
 class StoredClaim(Struct, array_like=True, gc=False):
     """A claim without its text. Fields are stored by position: add new ones at the end only."""
 

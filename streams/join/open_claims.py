@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from bluffwatch.streams.cells import CellKind
 from bluffwatch.streams.context import TIMERS, Context
+from bluffwatch.streams.hot import hot
 from bluffwatch.streams.join.claim import CLAIM, SETTLED, StoredClaim
 from bluffwatch.streams.times import NEVER, UNDATED, expiry
 from bluffwatch.streams.trail import PAGE_SIZE
@@ -16,6 +17,7 @@ from bluffwatch.streams.trail import PAGE_SIZE
 OPEN_PAGE = CellKind("o", list[str])
 
 
+@hot
 class OpenClaims(Struct, array_like=True, gc=False):
     count: int = 0
     # Full pages that still list an open claim, oldest first, and how many each lists.
