@@ -76,6 +76,7 @@ def test_a_former_owner_can_neither_write_nor_read(place, harm):
         with pytest.raises(Fenced):
             attempt()
     assert [place.admin.hgetall(key) for key in place.keys] == before
+    assert set(place.admin.keys()) <= {key.encode() for key in place.keys}
 
 
 def test_a_commit_that_is_sent_twice_succeeds_twice(place):
@@ -108,18 +109,25 @@ def test_running_out_of_memory_never_leaves_half_a_commit(place, room):
         assert len(place.reader.copy(0).cells) == 3001
 
 
-def test_a_commit_that_fails_midway_is_never_read_and_is_rebuilt(place):
+@pytest.mark.parametrize("lacking", ["hdel", "hset", "hlen", "eval", "rename", "multi", "exec"])
+def test_a_commit_without_a_permission_is_never_stored_in_part(place, lacking):
     place.owner_at_10()
-    place.admin.execute_command("ACL", "SETUSER", "lame", "on", ">pw", "~*", "+@all", "-hdel")
+    place.admin.execute_command("ACL", "SETUSER", "lame", "on", ">pw", "~*", "+@all")
     lame = Settings(redis=place.settings.redis, redis_username="lame", redis_password="pw")
+    store = place.owner(settings=lame)
+    place.admin.execute_command("ACL", "SETUSER", "lame", f"-{lacking}")
 
-    with pytest.raises(Failure, match="denies access"):
-        place.owner(settings=lame).commit(SECOND, 20, False)
+    with pytest.raises(Failure, match="denies access") as refusal:
+        store.commit(SECOND, 20, False)
 
-    with pytest.raises(Unavailable, match="lacks partition 0"):
-        place.reader.peer(0, "ann")
-    assert place.owner().offset == 0
-    assert (place.reader.copy(0).peers, place.reader.copy(0).cells) == ({}, {})
+    assert "header 2" not in str(refusal.value)
+    copy = place.reader.copy(0)
+    # With no transaction around them, the steps still run, one after another.
+    assert (copy.offset, copy.peers) == (
+        (20, SECOND.peers) if lacking == "multi" else (10, FIRST.peers)
+    )
+    assert ("cann\0a" in copy.cells) == (copy.offset == 10)
+    assert set(place.admin.keys()) == {key.encode() for key in place.keys}
 
 
 def test_evicted_peers_do_not_look_like_a_clean_fleet(place):

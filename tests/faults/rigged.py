@@ -113,10 +113,10 @@ def _remove_fencing():
     script = store.script
 
     def unfenced(name):
-        checks = ("if found[1]", "if found[2]")
-        return "\n".join(line for line in script(name).splitlines() if not line.startswith(checks))
+        lines = script(name).splitlines()
+        return "\n".join(line for line in lines if not line.startswith("if found[1] ~= ARGV[1]"))
 
-    assert unfenced("commit").count("return ") == 1, "the commit script's checks have moved"
+    assert unfenced("commit_open").count("return") == 1, "the commit script's checks have moved"
     store.script = unfenced
     store.PartitionStore._verify = lambda *_: None
 

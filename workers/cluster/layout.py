@@ -39,6 +39,10 @@ class Keys(NamedTuple):
     state: str
     peers: str
 
+    def written_by(self, owner: str) -> "Keys":
+        """The hashes' names inside that owner's commit. No other client ever finds them."""
+        return Keys(f"{self.state}:{owner}", f"{self.peers}:{owner}")
+
 
 def keys_of(settings: Settings, partition: int) -> Keys:
     stem = f"{settings.prefix}:{{{partition}}}"
@@ -62,14 +66,14 @@ class Status(NamedTuple):
 
 
 def status_from(values: Sequence[bytes | None]) -> Status | None:
-    """From the values of STATUS_FIELDS. None if the state is missing or half written."""
+    """From the values of STATUS_FIELDS. None if the state is missing."""
     version, ledger_id, offset, ready_at, peers, grace = values
     if version is not None and int(version) > STORE_FORMAT:
         raise LedgerError(
             f"the state in Redis has format {int(version)}, and this release reads "
             f"{STORE_FORMAT}: upgrade"
         )
-    if ledger_id is None or offset is None or int(offset) < 0:
+    if ledger_id is None or offset is None:
         return None
     return Status(
         ledger_id.decode(), int(offset), int(ready_at or 0), int(peers or 0), grace == b"1"

@@ -19,6 +19,8 @@ from bluffwatch.transport.settings import BadSetting, Settings
 Client = Any
 
 _WORDS_AT_ONCE = 512
+# How a script and a transaction report a missing permission.
+_DENIALS = ("can't run this command", "NOPERM")
 _BAD_URL = "redis must be a URL such as redis://HOST:6379/0, rediss://HOST or unix:///PATH"
 
 
@@ -91,11 +93,14 @@ def redis_errors(settings: Settings) -> Iterator[None]:
 
 
 def _failure(where: str, error: Exception) -> Failure:
-    cause = " ".join(str(error).split()) or type(error).__name__
+    # Of a transaction, redis-py quotes the command first, with the data in it.
+    cause = " ".join(str(error).rpartition(" caused error: ")[2].split()) or type(error).__name__
     if isinstance(error, exceptions.AuthenticationError):
         return Failure(f"{where} refuses the login: {cause}")
-    if isinstance(error, exceptions.NoPermissionError) or "can't run this command" in cause:
+    if isinstance(error, exceptions.NoPermissionError) or any(each in cause for each in _DENIALS):
         return Failure(f"{where} denies access: {cause}")
+    if "EXEC without MULTI" in cause:
+        return Failure(f"{where} denies access: it refused the 'multi' command")
     if isinstance(error, exceptions.OutOfMemoryError) or "OOM command" in cause:
         return Unavailable(f"{where} is out of memory: raise its maxmemory")
     if isinstance(error, exceptions.ConnectionError | exceptions.TimeoutError):

@@ -43,7 +43,8 @@ class PartitionStore:
         State that is missing, or older than `published`, is closed to readers until `ledger_end`.
         """
         arguments = (STORE_FORMAT, ledger_id, self._owner, published, ledger_end)
-        *fields, header = self._run("claim", arguments)
+        with redis_errors(self._settings):
+            *fields, header = self._redis.eval(script("claim"), 2, *self._keys, *arguments)
         status = status_from(fields)
         if status is None or status.ledger_id != ledger_id:
             raise LedgerError(
@@ -82,7 +83,11 @@ class PartitionStore:
                 raise self._fenced()
 
     def commit(self, changes: Changes, offset: int, grace_pending: bool) -> None:
-        """Store the changes and a later offset, all or nothing."""
+        """Store the changes and a later offset, all or nothing.
+
+        Passing them through a script would double their cost to Redis, and a WATCH lapses unseen
+        if the client reconnects. So they are plain commands, between two scripts that fence them.
+        """
         fields: list[Any] = [layout.HEADER, changes.header, layout.GRACE, int(grace_pending)]
         deleted = []
         for cell in changes.cells.items():
@@ -90,9 +95,20 @@ class PartitionStore:
                 deleted.append(cell[0])
             else:
                 fields += cell
-        lengths = (2 * len(changes.peers), len(fields))
-        lists = (*chain.from_iterable(changes.peers.items()), *fields, *deleted)
-        if not self._run("commit", (self._owner, self.offset, offset, *lengths, *lists)):
+        writing = self._keys.written_by(self._owner.decode())
+        keys = (4, *self._keys, *writing)
+        with redis_errors(self._settings):
+            transaction = self._redis.pipeline(transaction=True)
+            add = transaction.execute_command
+            add("EVAL", script("commit_open"), *keys, self._owner, self.offset)
+            add("HSET", writing.state, *fields)
+            if deleted:
+                add("HDEL", writing.state, *deleted)
+            if changes.peers:
+                add("HSET", writing.peers, *chain.from_iterable(changes.peers.items()))
+            add("EVAL", script("commit_close"), *keys, self._owner, offset)
+            stored = transaction.execute()[-1]
+        if not stored:
             raise self._fenced()
         self.offset = offset
 
@@ -102,10 +118,6 @@ class PartitionStore:
 
     def _fenced(self) -> Fenced:
         return Fenced(f"partition {self._partition} in Redis was taken over, rolled back or wiped")
-
-    def _run(self, name: str, arguments: Sequence[Any]) -> Any:
-        with redis_errors(self._settings):
-            return self._redis.eval(script(name), 2, *self._keys, *arguments)
 
 
 def statuses(settings: Settings, redis: Client, partitions: int) -> list[Status | None]:
