@@ -1,4 +1,5 @@
-"""From an event's sending to a consumer's receiving what it caused, at half of full load.
+"""From an event's sending to a consumer's receiving what it caused, at half of full load
+and at a tenth.
 
 Full load is one core's worth of events at the measured cost. Events go out every 10 ms, and are
 timed from when they were due, so a producer that falls behind hides nothing. The ordinary load
@@ -37,7 +38,11 @@ def percentile(values: list[float], share: float) -> float:
 
 
 def latency(run: Run) -> list[Row]:
-    rate = 1e6 / run.cost.total / 2
+    full = 1e6 / run.cost.total
+    return [*_at(run, full / 2, judged=True), *_at(run, full / 10, judged=False)]
+
+
+def _at(run: Run, rate: float, *, judged: bool) -> list[Row]:
     load = Load(open_claims=run.open_claims)
     with Rig() as rig:
         rig.write([*load.opening(), *load.events(len(run.script.warm_up))])
@@ -58,11 +63,11 @@ def latency(run: Run) -> list[Row]:
     for name, delays in (("verdict", trial.verdicts()), ("assessment", trial.assessments())):
         if not delays:
             raise Miscount(f"no {name} arrived")
+        median = f"Event to {name}, p50 of {len(delays):,}", percentile(delays, 0.5)
+        tail = f"Event to {name}, p99", percentile(delays, 0.99)
         rows += [
-            figure(
-                f"Event to {name}, p50 of {len(delays):,}", percentile(delays, 0.5), "{:.0f} ms"
-            ),
-            at_most(f"Event to {name}, p99", percentile(delays, 0.99), 100, "{:.0f} ms"),
+            figure(*median, "{:.0f} ms"),
+            at_most(*tail, 100, "{:.0f} ms") if judged else figure(*tail, "{:.0f} ms"),
         ]
     return rows
 
