@@ -2,7 +2,8 @@
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
+from threading import Event
 
 import pytest
 from msgspec import json
@@ -11,7 +12,8 @@ from bluffwatch.schemas.events import Claim
 from bluffwatch.workers.api.roles import OPERATOR
 from bluffwatch.workers.api.submission import screen
 from bluffwatch.workers.embedded import engine as engine_module
-from bluffwatch.workers.embedded.database import StorageFull
+from bluffwatch.workers.embedded import store as store_module
+from bluffwatch.workers.embedded.database import StorageFull, sqlite_errors
 from bluffwatch.workers.embedded.engine import Engine
 from bluffwatch.workers.embedded.snapshot import open_snapshot
 from bluffwatch.workers.embedded.store import FEW_PEERS, Store
@@ -114,7 +116,7 @@ def test_with_no_room_for_the_state_the_ledger_stops_too(engine, tmp_path, monke
         patch.setattr(engine_module, "RETRY_SECONDS", 0)
         engine._attempt(engine._store_state)
         assert isinstance(send(engine, [claim("ann", 0)]).exception(), StorageFull)
-        assert not engine.wait_for_state()
+        assert not engine.wait_for_state(engine.store.ends["ledger"])
         assert_state_is_the_fold_of_the_ledger(tmp_path)
 
     assert send(engine, [claim("ann", 0)]).result() == []
@@ -133,6 +135,31 @@ def test_an_assessment_from_memory_is_the_one_from_the_file(engine, tmp_path):
     assert "stranger" not in engine.store.load().peers
     with engine.store._folding:
         assert engine.store.assess(each, wait=False) is None
+
+
+def test_a_snapshot_of_alerts_is_never_older_than_its_cursor(tmp_path, monkeypatch):
+    """Even when the file shows a commit that the engine has yet to note."""
+    committed, asked, wait_for_state = Event(), Event(), Engine.wait_for_state
+
+    @contextmanager
+    def slow_to_return(folder):
+        with sqlite_errors(folder):
+            yield
+        if records_behind(folder):
+            committed.set()
+            assert asked.wait(60)
+
+    def waiting(*arguments):
+        asked.set()
+        return wait_for_state(*arguments)
+
+    monkeypatch.setattr(store_module, "sqlite_errors", slow_to_return)
+    monkeypatch.setattr(Engine, "wait_for_state", waiting)
+    with serve_here(tmp_path) as server, ThreadPoolExecutor(1) as pool:
+        posted = pool.submit(server.post, BLUFFS)
+        assert committed.wait(60)
+        assert len(server.get("/v1/alerts")["peers"]) == len(CROWD)
+        posted.result()
 
 
 def test_each_sender_reads_its_own_writes_under_load(tmp_path):

@@ -60,12 +60,13 @@ class Engine:
         self._intake = Intake(1, keep_statements)
         self._observer = observer
         self._clock = Clock(store.time)
-        # None asks for the state to be stored.
+        # None only wakes the thread.
         self._queue: SimpleQueue[_Waiting | None] = SimpleQueue()
         self._stopping = False
         self._failure: Exception | None = None
         self._retry_at = 0.0
         self._state_due = time.monotonic() + STATE_SECONDS
+        self._state_wanted = 0
         self._progress = Condition()
         self._ticked = self._clock.now()
         self._tick_due = self._held_until = 0
@@ -79,20 +80,24 @@ class Engine:
         self._queue.put(_Waiting(submission, time.monotonic(), done))
         return done
 
-    def wait_for_state(self) -> bool:
-        """Have the state of all that is acknowledged stored. False if that cannot be done now."""
-        store, wanted = self.store, self.store.ends["ledger"]
-        if store.folded < wanted and self._failure is None and not self._stopping:
-            self._queue.put(None)
-            with self._progress:
-                self._progress.wait_for(
-                    lambda: store.folded >= wanted or self._failure, _STATE_PATIENCE_SECONDS
-                )
-        return store.folded >= wanted
+    def wait_for_state(self, records: int) -> bool:
+        """Have the state of so many ledger records stored. False if that cannot be done now."""
+        store = self.store
+        with self._progress:
+            self._state_wanted = max(self._state_wanted, records)
+            if self._queue.empty():
+                self._queue.put(None)
+            self._progress.wait_for(
+                lambda: store.folded >= records or self._failure or self._stopping,
+                _STATE_PATIENCE_SECONDS,
+            )
+        return store.folded >= records
 
     def stop(self) -> None:
         self._stopping = True
         self._queue.put(None)
+        with self._progress:
+            self._progress.notify_all()
 
     def run(self) -> None:
         while not (self._stopping and self._queue.empty()):
@@ -119,9 +124,7 @@ class Engine:
         with suppress(Empty):
             while size < GROUP_EVENTS:
                 waiting, patience = self._queue.get(timeout=patience), 0
-                if waiting is None:
-                    self._state_due = 0
-                elif waiting.done.set_running_or_notify_cancel():
+                if waiting and waiting.done.set_running_or_notify_cancel():
                     group.append(waiting)
                     size += waiting.submission.size
         if not group:
@@ -212,8 +215,11 @@ class Engine:
         self._observer.published(0, len(outputs.verdicts))
 
     def _store_state_if_due(self) -> None:
-        crowded = len(self.store.load().cells.loaded) > MAX_LOADED_CELLS
-        if self.store.is_behind and (crowded or time.monotonic() >= self._state_due):
+        if self.store.is_behind and (
+            self.store.folded < self._state_wanted
+            or time.monotonic() >= self._state_due
+            or len(self.store.load().cells.loaded) > MAX_LOADED_CELLS
+        ):
             self._store_state()
         if not self.store.is_behind:
             self._state_due = time.monotonic() + STATE_SECONDS

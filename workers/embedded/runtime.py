@@ -49,8 +49,14 @@ class EmbeddedRuntime(Runtime):
 
     @contextmanager
     def reading(self) -> Iterator[StoredState]:
+        # The file says how far the ledger goes: the engine may not have noted its last commit yet.
+        with self._readers.snapshot() as snapshot:
+            records = snapshot.bounds("ledger")[1]
+            if snapshot.tables.folded == records:
+                yield snapshot.tables
+                return
         # Having the engine store its state costs less than folding the ledger's end again.
-        stored = self._engine.wait_for_state()
+        stored = self._engine.wait_for_state(records)
         with self._readers.snapshot() as snapshot:
             yield snapshot.tables if stored else snapshot
 

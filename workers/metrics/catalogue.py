@@ -63,7 +63,9 @@ PROGRESS = PIPELINE.add(
     "last_progress_timestamp_seconds",
     "When a turn of work last ended well or found nothing to do. Absent before the first.",
 )
-COMMIT = PIPELINE.add("histogram", "commit_duration_seconds", "Time to store a partition's state.")
+COMMIT = PIPELINE.add(
+    "histogram", "commit_duration_seconds", "Time that a commit to Redis or SQLite takes."
+)
 REFUSED = PIPELINE.add(
     "counter",
     "commits_refused_total",
