@@ -130,6 +130,14 @@ def test_a_commit_without_a_permission_is_never_stored_in_part(place, lacking):
     assert set(place.admin.keys()) == {key.encode() for key in place.keys}
 
 
+def test_a_redis_that_refuses_transactions_is_found_out_before_any_commit(place):
+    place.admin.execute_command("ACL", "SETUSER", "lame", "on", ">pw", "~*", "+@all", "-multi")
+    lame = Settings(redis=place.settings.redis, redis_username="lame", redis_password="pw")
+
+    with pytest.raises(Failure, match=r"denies access.*multi"):
+        place.owner(settings=lame)
+
+
 def test_evicted_peers_do_not_look_like_a_clean_fleet(place):
     store = place.owner_at_10()
     place.admin.delete(place.keys.peers)

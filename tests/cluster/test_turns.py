@@ -11,29 +11,36 @@ from bluffwatch.streams.intake import Intake
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster import feed
 from bluffwatch.workers.cluster.errand import Errand
-from bluffwatch.workers.cluster.pacing import BACKLOG_TURN, due_commits
+from bluffwatch.workers.cluster.pacing import BACKLOG_TURN, Pacer
 from bluffwatch.workers.cluster.partition import OwnedPartition, Stored
 from bluffwatch.workers.cluster.publisher import open_publisher
 from bluffwatch.workers.cluster.redis_client import _Packer
 from bluffwatch.workers.cluster.store import PartitionStore
 from bluffwatch.workers.telemetry import Observer
+from tests.services.process import wait_until
+
+
+def test_all_commit_when_input_pauses_and_only_old_changes_under_a_backlog():
+    assert Pacer(0).due({0: 5.9, 1: 5.8}, 0, 6) == [1, 0]
+    assert Pacer(0).due({0: 1.1, 1: 1.0}, BACKLOG_TURN, 6) == [1]
+    assert Pacer(0).due({}, 5, 6) == []
 
 
 @pytest.mark.parametrize(
-    ("ages", "turn_size", "due"),
-    [
-        ({}, 5, []),
-        ({0: 0.1, 1: 0.2}, 0, [1, 0]),
-        ({0: 0.9, 1: 0.6}, 5, []),
-        ({0: 1.1, 1: 1.2}, 5, [1]),
-        ({0: 1.1, 1: 0.4}, 5, []),
-        ({0: 1.1, 1: 0.5}, 5, [0]),
-        ({0: 2.1, 1: 2.2, 2: 0.0}, 5, [1, 0]),
-        ({0: 4.9, 1: 5.0}, BACKLOG_TURN, [1]),
-    ],
+    ("partitions", "turn", "at_once"),
+    [(1, 0.01, 1), (6, 0.04, 1), (12, 0.05, 1), (8, 0.1, 1), (32, 0.05, 2), (6, 0.4, 3)],
 )
-def test_which_partitions_are_due(ages, turn_size, due):
-    assert due_commits(ages, turn_size) == due
+def test_live_commits_are_spread_out_and_about_a_second_apart(partitions, turn, at_once):
+    pacer, changed_at, ages, counts = Pacer(0), {}, [], []
+    for now in (turn * number for number in range(1, round(20 / turn))):
+        changed_at = dict.fromkeys(range(partitions), now) | changed_at
+        due = pacer.due(changed_at, 5, now)
+        counts.append(len(due))
+        ages += [(now, now - changed_at.pop(each)) for each in due]
+
+    assert max(counts) == at_once
+    assert all(1 <= age <= (1.3 if now > 3 else 2.2) for now, age in ages)
+    assert len(ages) >= 12 * partitions
 
 
 def ledger(offset):
@@ -67,28 +74,43 @@ async def test_a_receipt_gives_each_records_offset_over_many_batches(cluster):
     assert [stored[offset] for offset in receipts["claims", 0].offsets] == values
 
 
-async def test_a_live_fetch_holds_all_that_was_appended_before_it(cluster):
+async def test_live_records_are_fetched_on_demand_and_from_where_they_are_wanted(cluster):
     await asyncio.to_thread(cluster.create_topics)
     settings, part = cluster.settings, ("claims", 0)
+
+    async def send(*values):
+        for value in values:
+            await publisher.send({part: [(None, value)]})
+
+    async def fetch(skip_to=0):
+        while not (records := (await joined.fetch(assignment, {part: skip_to})).records):
+            pass
+        await asyncio.to_thread(wait_until, lambda: not fetcher._in_flight, "requests to end")
+        return [each.value for each in records[part]]
+
+    async def fetch_ahead():
+        joined._demand.resume()
+
     async with feed.open_feed(settings) as joined, open_publisher(settings) as publisher:
         while not (assignment := await joined.next_assignment()):
             pass
-        await publisher.send({part: [(None, b"a")]})
+        fetcher = joined._thread._consumer._fetcher
         await joined.read_from(dict.fromkeys(assignment.parts, 0))
-        while not (await joined.fetch(assignment, {})).records:
-            pass
+        await send(b"a")
+        assert await fetch() == [b"a"]
 
-        for value in (b"b", b"c"):
-            await publisher.send({part: [(None, value)]})
-        assert not joined._thread._consumer._fetcher._records
-        while not (records := (await joined.fetch(assignment, {})).records):
-            pass
-        assert [each.value for each in records[part]] == [b"b", b"c"]
+        await send(b"b", b"c")
+        assert not fetcher._records
+        assert await fetch() == [b"b", b"c"]
 
-        await publisher.send({part: [(None, b"skipped"), (None, b"d")]})
-        while not (records := (await joined.fetch(assignment, {part: 4})).records):
-            pass
-        assert [each.value for each in records[part]] == [b"d"]
+        await send(b"skipped", b"d")
+        assert await fetch(skip_to=4) == [b"d"]
+
+        # What has arrived already is handed over: if dropped, its memory would not be freed.
+        await send(b"e")
+        await joined._call(fetch_ahead())
+        await asyncio.to_thread(wait_until, lambda: fetcher._records, "the fetch")
+        assert await fetch(skip_to=6) == [b"e"]
 
 
 async def test_an_errands_failure_reaches_whoever_waits_for_it():

@@ -28,6 +28,14 @@ class Demand:
         """Send no more requests. Those in flight still deliver their records."""
         self._wanted = False
 
+    def skip(self, partition: Any, offset: int) -> None:
+        """Fetch from there next, unless records are waiting.
+
+        aiokafka would drop those into a reference cycle, which a worker hardly ever collects.
+        """
+        if partition not in self._fetcher._records:
+            self._fetcher.seek_to(partition, offset)
+
     def _plan_if_wanted(self, assignment: Any) -> Any:
         # Fetches, offset resets, when to look again, whether metadata is stale, paused partitions.
         return self._plan(assignment) if self._wanted else ([], {}, None, False, [])

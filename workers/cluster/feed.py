@@ -211,7 +211,10 @@ class Feed:
             consumer.seek(self._full(part), offset)
 
     async def fetch(self, assignment: Assignment, skip_to: Mapping[Part, int]) -> Batch | None:
-        """The next batch, an empty one after a quiet moment, or None once revoked."""
+        """The next batch, an empty one after a quiet moment, or None once revoked.
+
+        Records before `skip_to` are not wanted, though some may come.
+        """
         has_control = CONTROL in assignment.parts
         fetching = asyncio.ensure_future(self._call(self._fetch(has_control, skip_to)))
         either: list[asyncio.Future[Any]] = [fetching, assignment.revoked]
@@ -232,7 +235,7 @@ class Feed:
         try:
             for part, offset in skip_to.items():
                 if await consumer.position(self._full(part)) < offset:
-                    consumer.seek(self._full(part), offset)
+                    self._demand.skip(self._full(part), offset)
             self._demand.resume()
             await take()
             if _count(records) < _FEW_RECORDS:

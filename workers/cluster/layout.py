@@ -40,7 +40,7 @@ class Keys(NamedTuple):
     peers: str
 
     def written_by(self, owner: str) -> "Keys":
-        """The hashes' names inside that owner's commit. No other client ever finds them."""
+        """The hashes' names inside that owner's commit, which no other client uses."""
         return Keys(f"{self.state}:{owner}", f"{self.peers}:{owner}")
 
 

@@ -20,7 +20,7 @@ from bluffwatch.workers.cluster.identity import keep_on_record
 from bluffwatch.workers.cluster.inputs import Inputs, input_positions
 from bluffwatch.workers.cluster.links import Links
 from bluffwatch.workers.cluster.outbox import Outbox
-from bluffwatch.workers.cluster.pacing import due_commits, is_live
+from bluffwatch.workers.cluster.pacing import Pacer, is_live
 from bluffwatch.workers.cluster.partition import OwnedPartition, Stored, load_partitions
 from bluffwatch.workers.cluster.timekeeping import Timekeeper
 from bluffwatch.workers.cluster.topics import CONTROL, LEDGER
@@ -45,7 +45,9 @@ class Shift:
         self._intake = Intake(links.deployment.partitions, keep_statements)
         self._inputs = Inputs(self._intake, links.deployment, {})
         self.partitions: list[OwnedPartition] = []
-        self._timekeeper = Timekeeper(links)
+        own = (number for name, number in assignment.parts if name == LEDGER)
+        self._timekeeper = Timekeeper(links, next(own, 0))
+        self._pacer = Pacer(time.monotonic())
         self._publishing: Errand[None] = Errand()
         # Its result is the sum of the ends of all inputs.
         self._round: Errand[int] = Errand()
@@ -166,9 +168,8 @@ class Shift:
 
     async def _commit_due(self, size: int) -> None:
         changed = {each.number: each for each in self.partitions if each.has_changes}
-        now = time.monotonic()
-        ages = {number: now - each.changed_at for number, each in changed.items()}
-        for number in due_commits(ages, size):
+        changed_at = {number: each.changed_at for number, each in changed.items()}
+        for number in self._pacer.due(changed_at, size, time.monotonic()):
             await self._commit(changed[number])
         while sum(map(_loaded_cells, changed.values())) > MAX_LOADED_CELLS:
             await self._commit(max(changed.values(), key=_loaded_cells))

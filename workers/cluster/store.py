@@ -44,7 +44,10 @@ class PartitionStore:
         """
         arguments = (STORE_FORMAT, ledger_id, self._owner, published, ledger_end)
         with redis_errors(self._settings):
-            *fields, header = self._redis.eval(script("claim"), 2, *self._keys, *arguments)
+            # A Redis that refuses transactions is found out here, before a commit relies on one.
+            transaction = self._redis.pipeline(transaction=True)
+            transaction.execute_command("EVAL", script("claim"), 2, *self._keys, *arguments)
+            *fields, header = transaction.execute()[0]
         status = status_from(fields)
         if status is None or status.ledger_id != ledger_id:
             raise LedgerError(

@@ -1,6 +1,7 @@
 """Writing the time to the ledger, as far as a worker's inputs have been read."""
 
 import time
+from collections.abc import Iterable
 
 from bluffwatch.streams.intake import tick_record
 from bluffwatch.workers.cluster.clock import BrokerClock, TickSchedule
@@ -13,14 +14,16 @@ _FRESH_SECONDS = 0.5
 
 
 class Timekeeper:
-    def __init__(self, links: Links) -> None:
+    def __init__(self, links: Links, own_partition: int) -> None:
         self._links = links
+        self._own_partition = own_partition
         self._schedule = TickSchedule(time.monotonic())
         self.clock = BrokerClock()
 
     async def ask_the_time(self) -> None:
         """The broker tells its time only by stamping a record, so append an empty one."""
-        await self._append(tick_record([], 0, self._links.deployment.partitions), 1)
+        empty = tick_record([], 0, self._links.deployment.partitions)
+        await self._append(empty, [self._own_partition])
 
     async def tick_if_due(self, inputs: Inputs, input_size: int) -> None:
         """Only between turns. `input_size` is the sum of the ends of every worker's inputs."""
@@ -35,9 +38,10 @@ class Timekeeper:
         # The time first: an end that is learnt later covers all that was appended before it.
         passed = self.clock.passed
         if ticks := inputs.ticks(passed, await links.admin.ends(inputs.positions)):
-            await self._append(tick_record(ticks, len(links.all_inputs), partitions), partitions)
+            record = tick_record(ticks, len(links.all_inputs), partitions)
+            await self._append(record, range(partitions))
 
-    async def _append(self, record: bytes, partitions: int) -> None:
-        records = {(LEDGER, number): [(None, record)] for number in range(partitions)}
+    async def _append(self, record: bytes, partitions: Iterable[int]) -> None:
+        records = {(LEDGER, number): [(None, record)] for number in partitions}
         receipts = await self._links.publisher.send(records)
         self.clock.learn(receipt.time for receipt in receipts.values())
