@@ -23,6 +23,7 @@ from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.admin import Part, group_of
 from bluffwatch.workers.cluster.demand import Demand
 from bluffwatch.workers.cluster.kafka_errors import kafka_errors
+from bluffwatch.workers.cluster.pacing import BACKLOG_TURN
 from bluffwatch.workers.cluster.topics import CONTROL, LEDGER
 from bluffwatch.workers.cluster.unpacking import bare, install_unpacking
 
@@ -31,7 +32,6 @@ T = TypeVar("T")
 _FAUST_LOG = logging.getLogger("faust")
 _QUIET_MS = 200
 _FRESH_MS = 5
-_FEW_RECORDS = 2000
 _LEAVE_SECONDS = 3
 _CONSUMER = {
     "partition_assignment_strategy": [RoundRobinPartitionAssignor],
@@ -238,10 +238,10 @@ class Feed:
                     self._demand.skip(self._full(part), offset)
             self._demand.resume()
             await take()
-            if _count(records) < _FEW_RECORDS:
+            if count_of(records) < BACKLOG_TURN:
                 # Any so far came while the last batch was worked on, and there will be newer ones.
                 await take(timeout_ms=_FRESH_MS if records else _QUIET_MS)
-            if _count(records) < _FEW_RECORDS:
+            if count_of(records) < BACKLOG_TURN:
                 self._demand.hold()
             elif has_control:
                 # The limit on a batch may have left control behind.
@@ -279,7 +279,7 @@ class Feed:
         return TopicPartition(self.settings.topic(part[0]), part[1])
 
 
-def _count(records: Mapping[Part, list[Any]]) -> int:
+def count_of(records: Mapping[Part, list[Any]]) -> int:
     return sum(map(len, records.values()))
 
 

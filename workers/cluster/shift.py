@@ -15,7 +15,7 @@ import time
 from bluffwatch.streams.intake import Intake
 from bluffwatch.workers.cluster.admin import Part
 from bluffwatch.workers.cluster.errand import Errand
-from bluffwatch.workers.cluster.feed import Assignment, Batch
+from bluffwatch.workers.cluster.feed import Assignment, Batch, count_of
 from bluffwatch.workers.cluster.identity import keep_on_record
 from bluffwatch.workers.cluster.inputs import Inputs, input_positions
 from bluffwatch.workers.cluster.links import Links
@@ -133,13 +133,15 @@ class Shift:
         entries, arrivals = 0, []
         for partition in self.partitions:
             part = (LEDGER, partition.number)
+            if batch.positions[part] <= partition.position and part not in appended:
+                continue
             fetched = [Stored(each.offset, each.value) for each in batch.records.get(part, ())]
             folded = partition.apply(fetched, batch.positions[part], appended.get(part, []))
             outbox.add_outputs(folded.outputs)
             arrivals += folded.arrivals
             entries += folded.entries
         self._publishing.start(self._publish(outbox, entries, arrivals))
-        return max(entries, sum(map(len, batch.records.values())))
+        return max(entries, count_of(batch.records))
 
     async def _take_in(self, batch: Batch) -> dict[Part, list[Stored]]:
         """Returns the ledger records that the batch's input has become."""
