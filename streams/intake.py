@@ -36,6 +36,8 @@ from bluffwatch.streams.times import UNDATED, to_millis
 # Offset, append time, and value.
 InputRecord = tuple[int, int, bytes | None]
 
+# Of events that come decoded: a server's `assess` may wait while one ledger record is folded.
+_EVENTS_PER_RECORD = 500
 _OPENING_BRACE = ord("{")
 # Nearly every record is one of these, alone and on its own topic, and takes a shorter path.
 _USUAL_TYPES: dict[str, tuple[type, ...]] = {
@@ -50,12 +52,6 @@ class Routed:
     ledger: dict[int, list[bytes]] = field(default_factory=dict)
     rejected: list[Rejection] = field(default_factory=list)
     accepted: int = 0
-
-    def extend(self, later: "Routed") -> None:
-        for partition, records in later.ledger.items():
-            self.ledger.setdefault(partition, []).extend(records)
-        self.rejected += later.rejected
-        self.accepted += later.accepted
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,14 +74,15 @@ class Intake:
         batch.take(records)
         return batch.routed
 
-    def route_events(self, source: str, events: Iterable[tuple[int, int, Event]]) -> Routed:
+    def route_events(self, source: str, events: Sequence[tuple[int, int, Event]]) -> Routed:
         """Route (offset, time, event) in their order, from a source that mixes every topic.
 
         The caller has decoded each event, and answers for its sender's right to send it.
         """
         record = LedgerRecord(format=LEDGER_FORMAT, partitions=self.partitions, topic=source)
         batch = _Batch(record, self.keep_statements)
-        batch.take_decoded(events)
+        for start in range(0, len(events), _EVENTS_PER_RECORD):
+            batch.take_decoded(events[start : start + _EVENTS_PER_RECORD])
         return batch.routed
 
 

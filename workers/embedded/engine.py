@@ -14,7 +14,7 @@ from typing import NamedTuple
 from bluffwatch.schemas.events import Backfill, topic_of_type
 from bluffwatch.schemas.outputs import OutputTopic, Rejection
 from bluffwatch.streams.fold import Fold
-from bluffwatch.streams.intake import Intake, Routed, tick_record
+from bluffwatch.streams.intake import Intake, tick_record
 from bluffwatch.streams.ledger import Tick
 from bluffwatch.streams.rejections import without_statements
 from bluffwatch.streams.times import NEVER, after
@@ -39,8 +39,6 @@ MAX_HOLD_SECONDS = 60
 # While events keep coming, the stored state falls at most this far behind the ledger.
 STATE_SECONDS = 3.0
 MAX_LOADED_CELLS = 200_000
-# An `assess` may have to wait while one ledger record is folded.
-_RECORD_EVENTS = 500
 _STATE_PATIENCE_SECONDS = 10
 _TURN_SECONDS = 0.25
 
@@ -105,17 +103,14 @@ class Engine:
                 self._serve(group)
             if not self._resting():
                 self._attempt(self._tick_if_due)
-            if self._failure is None:
-                self._attempt(self._store_state_if_due)
+            self._store_state_if_due(idle=not group)
             with self._progress:
                 self._progress.notify_all()
             self._observer.ready(None if self._failure is None else str(self._failure))
             self._observer.lag("ledger", 0, self._queue.qsize())
             if self._failure is None:
                 self._observer.progressed()
-        self._state_due = 0
-        if self._failure is None:
-            self._attempt(self._store_state_if_due)
+        self._store_state_if_due(idle=True)
 
     def _next_group(self) -> list[_Waiting]:
         group: list[_Waiting] = []
@@ -127,8 +122,6 @@ class Engine:
                 if waiting and waiting.done.set_running_or_notify_cancel():
                     group.append(waiting)
                     size += waiting.submission.size
-        if not group:
-            self._state_due = 0
         return group
 
     def _resting(self) -> bool:
@@ -164,9 +157,7 @@ class Engine:
         first, now = self.store.inputs, self._clock.now()
         places = [(n, each) for n, w in enumerate(group) for each in w.submission.events]
         events = [(offset, now, each.event) for offset, (_, each) in enumerate(places, first)]
-        routed = Routed()
-        for start in range(0, len(events), _RECORD_EVENTS):
-            routed.extend(self._intake.route_events(SOURCE, events[start : start + _RECORD_EVENTS]))
+        routed = self._intake.route_events(SOURCE, events)
         refused = [each for waiting in group for each in waiting.submission.refused]
         if not self._intake.keep_statements:
             for each in refused:
@@ -192,7 +183,7 @@ class Engine:
         self._committed()
 
         observer = self._observer
-        for kind, count in Counter([type(each[2]) for each in events]).items():
+        for kind, count in Counter([type(event) for _, _, event in events]).items():
             observer.taken_in(topic_of_type(kind), count)
         observer.rejected([*refused, *outputs.rejected])
         observer.folded(routed.accepted)
@@ -214,13 +205,16 @@ class Engine:
         self._committed()
         self._observer.published(0, len(outputs.verdicts))
 
-    def _store_state_if_due(self) -> None:
+    def _store_state_if_due(self, *, idle: bool = False) -> None:
+        if self._failure is not None:
+            return
         if self.store.is_behind and (
-            self.store.folded < self._state_wanted
+            idle
+            or self.store.folded < self._state_wanted
             or time.monotonic() >= self._state_due
             or len(self.store.load().cells.loaded) > MAX_LOADED_CELLS
         ):
-            self._store_state()
+            self._attempt(self._store_state)
         if not self.store.is_behind:
             self._state_due = time.monotonic() + STATE_SECONDS
 

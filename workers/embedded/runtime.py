@@ -51,12 +51,12 @@ class EmbeddedRuntime(Runtime):
     def reading(self) -> Iterator[StoredState]:
         # The file says how far the ledger goes: the engine may not have noted its last commit yet.
         with self._readers.snapshot() as snapshot:
-            records = snapshot.bounds("ledger")[1]
-            if snapshot.tables.folded == records:
+            unfolded = snapshot.unfolded
+            if not unfolded:
                 yield snapshot.tables
                 return
         # Having the engine store its state costs less than folding the ledger's end again.
-        stored = self._engine.wait_for_state(records)
+        stored = self._engine.wait_for_state(unfolded.stop)
         with self._readers.snapshot() as snapshot:
             yield snapshot.tables if stored else snapshot
 

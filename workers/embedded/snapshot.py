@@ -4,17 +4,19 @@ import sqlite3
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Lock
 
 from bluffwatch.schemas.outputs import OutputTopic
-from bluffwatch.streams.fold import Changes
+from bluffwatch.streams.fold import Changes, Fold
+from bluffwatch.streams.ledger import decode_record
 from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.embedded.database import FILE_NAME, open_for_reading, sqlite_errors
 from bluffwatch.workers.embedded.tables import StateTables
 
 _IDLE_CONNECTIONS = 8
+_NO_CHANGES = Changes(b"", {}, {})
 
 
 class _CatchUp:
@@ -27,14 +29,14 @@ class _CatchUp:
         self._lock = Lock()
         self._last: tuple[object, Changes] | None = None
 
-    def changes(self, snapshot: "Snapshot") -> Changes | None:
-        folded, end = snapshot.tables.folded, snapshot.bounds("ledger")[1]
-        if folded == end:
-            return None
-        span = (snapshot.store_id, folded, end)
+    def changes(self, snapshot: "Snapshot") -> Changes:
+        unfolded = snapshot.unfolded
+        if not unfolded:
+            return _NO_CHANGES
+        span = (snapshot.store_id, unfolded)
         with self._lock:
             if self._last is None or self._last[0] != span:
-                self._last = (span, snapshot.tables.resume().take_changes())
+                self._last = (span, snapshot.resume().take_changes())
             return self._last[1]
 
 
@@ -52,26 +54,39 @@ class Snapshot:
     def store_id(self) -> str:
         return str(self._db.execute("SELECT id FROM store").fetchone()[0])
 
+    @property
+    def unfolded(self) -> range:
+        """The numbers of the ledger records that the tables' state lacks."""
+        return range(self.tables.folded, self.bounds("ledger")[1])
+
+    def resume(self) -> Fold:
+        """The fold of the whole ledger. The later records' outputs were stored with them."""
+        tables = self.tables
+        peers, cells = dict(tables.peers()), partial(tables.cells, 0)
+        fold = Fold(0, 1, tables.header(), peers, cells, assess=False)
+        for record in self.ledger(tables.folded):
+            fold.apply([decode_record(record)])
+        fold.assess = True
+        return fold
+
     @cached_property
-    def _later(self) -> Changes | None:
+    def _later(self) -> Changes:
         return self._catch_up.changes(self)
 
     def header(self, partition: int = 0) -> bytes | None:
-        return self._later.header if self._later else self.tables.header()
+        return self._later.header or self.tables.header()
 
     def peer(self, partition: int, peer_id: str) -> bytes | None:
-        later = self._later.peers if self._later else {}
-        return later.get(peer_id) or self.tables.peer(partition, peer_id)
+        return self._later.peers.get(peer_id) or self.tables.peer(partition, peer_id)
 
     def peers(self, partition: int = 0) -> Iterator[tuple[str, bytes]]:
-        return _overlaid(self.tables.peers(), self._later.peers if self._later else {})
+        return _overlaid(self.tables.peers(), self._later.peers)
 
     def cells(self, partition: int, keys: Sequence[str]) -> Sequence[bytes | None]:
-        later = self._later.cells if self._later else {}
-        return list(map(later.get, keys, self.tables.cells(partition, keys)))
+        return list(map(self._later.cells.get, keys, self.tables.cells(partition, keys)))
 
     def all_cells(self) -> Iterator[tuple[str, bytes]]:
-        return _overlaid(self.tables.all_cells(), self._later.cells if self._later else {})
+        return _overlaid(self.tables.all_cells(), self._later.cells)
 
     def ledger(self, start: int = 0) -> Iterator[bytes]:
         """Packed ledger records, in order."""

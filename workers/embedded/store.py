@@ -56,7 +56,7 @@ class Store:
                     "SELECT inputs, time, folded FROM store"
                 ).fetchone()
                 self.ends = {name: stored.bounds(name)[1] for name in ("ledger", *OUTPUT_TOPICS)}
-                self._fold = stored.tables.resume()
+                self._fold = stored.resume()
             self._observer.partition_gained(0, self._fold)
         return self._fold
 

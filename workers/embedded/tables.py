@@ -3,8 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 
-from bluffwatch.streams.fold import Changes, Fold
-from bluffwatch.streams.ledger import decode_record
+from bluffwatch.streams.fold import Changes
 from bluffwatch.workers.embedded.database import insert_rows
 
 _KEYS_AT_ONCE = 512
@@ -47,16 +46,6 @@ class StateTables:
     def all_cells(self) -> Iterator[tuple[str, bytes]]:
         rows = self._db.execute("SELECT key, value FROM cells")
         return ((key.decode(), value) for key, value in rows)
-
-    def resume(self) -> Fold:
-        """The fold of the whole ledger. The later records' outputs were stored with them."""
-        peers = dict(self.peers())
-        fold = Fold(0, 1, self.header(), peers, lambda keys: self.cells(0, keys), assess=False)
-        query = "SELECT record FROM ledger WHERE number >= ? ORDER BY number"
-        for (record,) in self._db.execute(query, (self.folded,)):
-            fold.apply([decode_record(record)])
-        fold.assess = True
-        return fold
 
     def write(self, changes: Changes, folded: int) -> None:
         db, cells = self._db, changes.cells
