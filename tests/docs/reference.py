@@ -1,6 +1,7 @@
 """The pages of the manual that are made from the code: `python -m tests.docs.reference`."""
 
 from dataclasses import fields
+from inspect import cleandoc
 
 import click
 from msgspec import json
@@ -8,7 +9,7 @@ from msgspec import json
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.transport.settings import NAMES, SECRETS, Settings
 from bluffwatch.workers.backend.policy_file import descriptions
-from bluffwatch.workers.cli.main import bluffwatch
+from bluffwatch.workers.cli.main import TASKS, bluffwatch
 from tests.support.data import ROOT
 
 MARK = "<!-- From here on, made by: python -m tests.docs.reference -->\n"
@@ -32,17 +33,22 @@ def table(headings, rows):
     )
 
 
+def _paragraph(text):
+    """Click keeps the lines of a paragraph that begins with a backspace: those are examples."""
+    return f"```sh{text[1:]}\n```" if text.startswith("\b") else " ".join(text.split())
+
+
 def _command_section(name, command):
     context = click.Context(command)
     arguments = " ".join(command.collect_usage_pieces(context)[1:])
-    paragraphs = [" ".join(each.split()) for each in command.help.replace("\b", "").split("\n\n")]
+    paragraphs = map(_paragraph, cleandoc(command.help).split("\n\n"))
     flags = [
         record
         for each in command.params
         if isinstance(each, click.Option) and each.name not in (*NAMES, "config")
         if (record := each.get_help_record(context))
     ]
-    text = f"### `{f'{name} {arguments}'.strip()}`\n\n{' '.join(paragraphs)}\n"
+    text = "\n\n".join([f"### `{f'{name} {arguments}'.strip()}`", *paragraphs]) + "\n"
     rows = [[f"`{flag}`", " ".join(about.split())] for flag, about in flags]
     return text + ("\n" + table(["Flag", "Meaning"], rows) if rows else "")
 
@@ -55,8 +61,11 @@ def commands_page():
         ]
         for each in fields(Settings)
     ]
-    sections = "\n".join(_command_section(*each) for each in commands())
-    return f"\n{table(['Setting', 'Meaning'], settings)}\n## Reference\n\n{sections}"
+    parts = ["", table(["Setting", "Meaning"], settings)]
+    for task, names in TASKS.items():
+        parts.append(f"## {task}\n")
+        parts += [_command_section(*each) for each in commands() if each[0].split()[0] in names]
+    return "\n".join(parts)
 
 
 def policy_page():

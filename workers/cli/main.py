@@ -10,43 +10,93 @@ import click
 
 from bluffwatch.streams.base.errors import LedgerError
 from bluffwatch.transport.errors import Failure
-from bluffwatch.transport.settings import BadSetting
+from bluffwatch.transport.settings import BadSetting, suggestion
 from bluffwatch.workers.backend.errors import Refused, described
 from bluffwatch.workers.cli.options import setting_flags
 from bluffwatch.workers.console import logs
 from bluffwatch.workers.console.terminal import note
 
 _INTERRUPTED = 130
-# The commands in each module of `commands/`. A module is loaded only when one of them runs.
-_MODULES = {
-    "access": "dashboard key token",
-    "compare": "compare",
-    "configuration": "briefing policy schema settings",
-    "fleet": "claims explain journal peers traces watch",
-    "ledger": "audit export rebuild restore snapshot",
-    "mcp": "mcp",
-    "notify": "notify",
-    "operator": "authorise-search forget grant new-version pardon plan report-signal retire stance"
-    " verify-disclosure",
-    "publish": "publish",
-    "replay": "replay",
-    "resolve": "resolve",
-    "reviews": "resolvers review void",
-    "services": "demo doctor serve worker",
+# Each task's commands, with the module of `commands/` that holds each. A module is loaded only when
+# one of its commands is needed.
+TASKS = {
+    "Start": {"demo": "services", "serve": "services", "dashboard": "access"},
+    "Send claims and outcomes": {"publish": "publish", "resolve": "resolve"},
+    "See how peers are doing": {
+        "peers": "fleet",
+        "explain": "fleet",
+        "claims": "fleet",
+        "compare": "compare",
+        "watch": "fleet",
+        "traces": "fleet",
+        "journal": "fleet",
+        "replay": "replay",
+    },
+    "Check and repair outcomes": {"review": "reviews", "resolvers": "reviews", "void": "reviews"},
+    "Act on an alert": {
+        "new-version": "operator",
+        "pardon": "operator",
+        "retire": "operator",
+        "forget": "operator",
+    },
+    "Tools, evidence and stakes": {
+        "plan": "operator",
+        "stance": "operator",
+        "report-signal": "operator",
+        "verify-disclosure": "operator",
+        "authorise-search": "operator",
+        "grant": "operator",
+    },
+    "Help an agent": {"briefing": "configuration", "mcp": "mcp"},
+    "Configure": {
+        "policy": "configuration",
+        "token": "access",
+        "key": "access",
+        "settings": "configuration",
+        "schema": "configuration",
+    },
+    "Run a deployment": {"worker": "services", "notify": "notify", "doctor": "services"},
+    "Back up and verify": {
+        "snapshot": "ledger",
+        "restore": "ledger",
+        "export": "ledger",
+        "audit": "ledger",
+        "rebuild": "ledger",
+    },
 }
-_MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
+_MODULE_OF = {name: module for commands in TASKS.values() for name, module in commands.items()}
+
+
+def _load(name: str) -> click.Command:
+    module = import_module(f"{__package__}.commands.{_MODULE_OF[name]}")
+    commands = (each for each in vars(module).values() if isinstance(each, click.Command))
+    return next(each for each in commands if each.name == name)
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_MODULE_OF)
+        return list(_MODULE_OF)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULE_OF:
-            return None
-        module = import_module(f"{__package__}.commands.{_MODULE_OF[cmd_name]}")
-        commands = (each for each in vars(module).values() if isinstance(each, click.Command))
-        return next(each for each in commands if each.name == cmd_name)
+        return _load(cmd_name) if cmd_name in _MODULE_OF else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULE_OF and not ctx.resilient_parsing:
+            ctx.fail(f"there is no command {args[0]!r}{suggestion(args[0], tuple(_MODULE_OF))}")
+        return super().resolve_command(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The commands by task, each with its whole first sentence, and then the flags."""
+        width = max(map(len, _MODULE_OF))
+        for task, names in TASKS.items():
+            summaries = (_load(name).get_short_help_str(sys.maxsize) for name in names)
+            with formatter.section(task):
+                formatter.write_dl(
+                    [(name.ljust(width), text) for name, text in zip(names, summaries, strict=True)]
+                )
+        click.Command.format_options(self, ctx, formatter)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -54,7 +104,11 @@ class _Commands(click.Group):
 @setting_flags
 @click.pass_context
 def bluffwatch(ctx: click.Context, /, **flags: str | None) -> None:
-    """Keeps score of what AI agents claim, and says which of them to believe."""
+    """Keeps score of what AI agents claim, and says which of them to believe.
+
+    An agent that is watched is called a peer. To see a simulated fleet of them, run
+    `bluffwatch demo`. `bluffwatch COMMAND --help` says more about each command.
+    """
     ctx.obj = flags
 
 
