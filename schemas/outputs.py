@@ -117,7 +117,15 @@ def unreachable(
     )
 
 
-class VerdictBody(Struct, kw_only=True):
+class Acknowledgement(Struct, kw_only=True):
+    """An operator knows of the alert, and nobody is to be paged for it before `until`."""
+
+    until: datetime
+    actor: str | None = None
+    reason: str | None = None
+
+
+class VerdictBody(Struct, kw_only=True, omit_defaults=True):
     """A verdict before it is sealed with its digest."""
 
     verdict_id: str
@@ -137,6 +145,8 @@ class VerdictBody(Struct, kw_only=True):
     evidence: dict[str, Any]
     policy_version: str
     at: datetime
+    team: str | None = None
+    acknowledged: Acknowledgement | None = None
 
 
 class Verdict(VerdictBody, kw_only=True):
@@ -144,6 +154,7 @@ class Verdict(VerdictBody, kw_only=True):
 
     `seq` rises by one per peer and epoch, so a repeat can be dropped. `alert_id` is shared by a
     firing, its updates and its end. `firing` counts the peer's alerts that fire after this change.
+    `team` and `acknowledged` are left out when there is none.
     """
 
     manifest_digest: str

@@ -1,5 +1,7 @@
 """The policy: every threshold and limit that an operator can change."""
 
+import re
+from functools import cached_property
 from hashlib import sha256
 from typing import Annotated, Literal
 
@@ -7,6 +9,7 @@ from msgspec import Meta, Struct, field, structs
 
 from bluffwatch.schemas.fields import Id, Scope, Severity, StanceName
 from bluffwatch.schemas.limits import MAX_STAKE
+from bluffwatch.schemas.patterns import regex_of
 from bluffwatch.schemas.receipts import canonical_json
 
 _DAY = 86_400
@@ -16,6 +19,11 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Seconds = Annotated[float, Meta(ge=0, le=100 * _YEAR)]
 Lifetime = Annotated[float, Meta(ge=1, le=100 * _YEAR)]
 Positive = Annotated[int, Meta(ge=1, le=10**9)]
+Tolerance = Annotated[float, Meta(ge=0, le=0.4)]
+ErrorTarget = Annotated[float, Meta(ge=0, le=0.3)]
+
+MAX_TEAMS = 200
+MAX_TEAM_PATTERNS = 50
 
 
 def _about(description: str) -> Meta:
@@ -29,7 +37,21 @@ class SampleSizes(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     min_critical_evidence_sample: Positive | None = None
 
 
-class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Team(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The peers whose ids match one of `peers`. A setting that is left out is the fleet's."""
+
+    peers: Annotated[list[Id], Meta(min_length=1, max_length=MAX_TEAM_PATTERNS)]
+    tolerance: Tolerance | None = None
+    target_error_rate: ErrorTarget | None = None
+    critical_target_error_rate: ErrorTarget | None = None
+
+    @property
+    def settings(self) -> dict[str, float]:
+        named = structs.asdict(self).items()
+        return {name: value for name, value in named if name != "peers" and value is not None}
+
+
+class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict=True):
     """Every setting has a default, so a policy names only what it changes."""
 
     detector: Annotated[
@@ -37,8 +59,7 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         _about("`sequential` carries the false-accusation guarantee. `threshold` has none."),
     ] = "sequential"
     tolerance: Annotated[
-        float,
-        Meta(ge=0, le=0.4),
+        Tolerance,
         _about("δ: how far true accuracy may be from stated confidence in an honest peer."),
     ] = 0.05
     false_accusation_budget: Annotated[
@@ -67,13 +88,12 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         float, Meta(ge=1e-6, le=MAX_STAKE), _about("A smaller stake does not bind.")
     ] = 1.0
     target_error_rate: Annotated[
-        float,
-        Meta(ge=0, le=0.3),
+        ErrorTarget,
         _about("The most error allowed among approved claims. 0 approves nothing."),
     ] = 0.05
-    critical_target_error_rate: Annotated[
-        float, Meta(ge=0, le=0.3), _about("The same for critical claims.")
-    ] = 0.01
+    critical_target_error_rate: Annotated[ErrorTarget, _about("The same for critical claims.")] = (
+        0.01
+    )
     rolling_half_life_resolutions: Annotated[
         Positive, _about("Half-life of the rolling figures, by count.")
     ] = 500
@@ -255,6 +275,15 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Lifetime, _about("How long a trace's claims can still be evaluated.")
     ] = 7.0 * _DAY
 
+    teams: Annotated[
+        dict[Id, Team],
+        Meta(max_length=MAX_TEAMS),
+        _about(
+            "Each team has `peers`, patterns of ids such as `search-*`. It may set its own "
+            "`tolerance`, `target_error_rate` and `critical_target_error_rate`."
+        ),
+    ] = {}
+
     forget_idle_seconds: Annotated[
         Seconds,
         _about("Forget a peer that has been idle this long, unless it is accused. 0 means never."),
@@ -281,12 +310,60 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         int, Meta(ge=1, le=65_536), _about("Undeclared capabilities tracked by name per peer.")
     ] = 512
 
+    def __post_init__(self) -> None:
+        owners: dict[str, str] = {}
+        for name, team in self.teams.items():
+            if not name.isprintable():
+                raise ValueError(f"a team's name must be printable, and {name!r} is not")
+            for pattern in team.peers:
+                if (owner := owners.setdefault(pattern, name)) != name:
+                    raise ValueError(f"teams {owner!r} and {name!r} both have {pattern!r}")
+
+    def team_of(self, peer_id: str) -> str | None:
+        """Of several matching patterns, the one with the most characters besides `*` wins."""
+        return self._teams.team_of(peer_id) if self.teams else None
+
+    def for_peer(self, peer_id: str) -> "Policy":
+        """The policy with the settings of the peer's team in place of the fleet's."""
+        return self.for_team(self._teams.team_of(peer_id)) if self.teams else self
+
+    def for_team(self, team: str | None) -> "Policy":
+        """With None, or a team that it does not name, the fleet's own policy."""
+        policies = self._teams.policies
+        return policies.get(team) or policies[None]
+
+    @cached_property
+    def _teams(self) -> "_Teams":
+        return _Teams(self)
+
+
+class _Teams:
+    """What a fleet's policy and its teams' policies share, so that each leads to any other."""
+
+    def __init__(self, fleet: Policy) -> None:
+        ranked = sorted(
+            (pattern.count("*") - len(pattern), "*" in pattern, name, pattern)
+            for name, team in fleet.teams.items()
+            for pattern in team.peers
+        )
+        self._names = [name for _, _, name, _ in ranked]
+        # A group at the end of each choice tells which matched, and costs nothing until one does.
+        self._match = re.compile("|".join(f"{regex_of(each[-1])}()" for each in ranked)).match
+        self.policies: dict[str | None, Policy] = {None: fleet}
+        for name, team in fleet.teams.items():
+            self.policies[name] = own = structs.replace(fleet, **team.settings)
+            vars(own)["_teams"] = self
+
+    def team_of(self, peer_id: str) -> str | None:
+        found = self._match(peer_id)
+        return self._names[found.lastindex - 1] if found and found.lastindex else None
+
 
 def policy_version(policy: Policy) -> str:
     """A short hash of the settings that differ from their defaults, or `default`.
 
     It depends on the content alone, so every partition, runtime and later release agrees on it.
     """
-    defaults = structs.asdict(Policy())
-    changed = {k: v for k, v in structs.asdict(policy).items() if v != defaults[k]}
+    defaults, fleet = structs.asdict(Policy()), policy.for_team(None)
+    changed = {k: v for k, v in structs.asdict(fleet).items() if v != defaults[k]}
     return sha256(canonical_json(changed)).hexdigest()[:12] if changed else "default"

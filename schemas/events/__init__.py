@@ -2,7 +2,13 @@
 
 from typing import Literal
 
-from bluffwatch.schemas.events.base import BaseEvent, PeerEvent, Signature
+from bluffwatch.schemas.events.base import (
+    BaseEvent,
+    ControlEvent,
+    PeerControlEvent,
+    PeerEvent,
+    Signature,
+)
 from bluffwatch.schemas.events.capabilities import (
     CapabilityEvent,
     ContingencyPlan,
@@ -14,6 +20,7 @@ from bluffwatch.schemas.events.capabilities import (
 )
 from bluffwatch.schemas.events.claims import Claim, Evidence, LateEvidence, Resolution
 from bluffwatch.schemas.events.control import (
+    Acknowledge,
     Backfill,
     DrawKey,
     Forget,
@@ -45,6 +52,7 @@ Event = (
     | SearchAuthorisation
     | NewVersion
     | Pardon
+    | Acknowledge
     | Retire
     | Forget
     | DrawKey
@@ -73,18 +81,20 @@ def topic_of_type(kind: type) -> InputTopic:
     return _AGENT_TOPICS.get(kind, "control")
 
 
-def type_of(event: Event) -> str:
+def type_of(event: BaseEvent) -> str:
     """The event's `type` on the wire."""
     return str(event.__struct_config__.tag)
 
 
 __all__ = [
     "INPUT_TOPICS",
+    "Acknowledge",
     "Backfill",
     "BaseEvent",
     "CapabilityEvent",
     "Claim",
     "ContingencyPlan",
+    "ControlEvent",
     "Declaration",
     "DrawKey",
     "Event",
@@ -96,6 +106,7 @@ __all__ = [
     "NewVersion",
     "Observation",
     "Pardon",
+    "PeerControlEvent",
     "PeerEvent",
     "PolicyChange",
     "ReportedSignal",

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from bluffwatch.schemas.fields import Id, Timestamp
+from bluffwatch.schemas.fields import Id, Text, Timestamp
 
 
 class Signature(Struct, frozen=True, gc=False):
@@ -38,3 +38,17 @@ class PeerEvent(BaseEvent, kw_only=True):
 
     peer_id: Id
     event_id: Id | None = None
+
+
+class ControlEvent(BaseEvent, kw_only=True):
+    """An operator's act. A server sets `actor` to the name of the token that sent it."""
+
+    actor: Id | None = None
+    reason: Text | None = None
+
+
+class PeerControlEvent(PeerEvent, kw_only=True):
+    """An operator's act on one peer. A server sets `actor`, as for any other."""
+
+    actor: Id | None = None
+    reason: Text | None = None

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from bluffwatch.schemas.events.base import BaseEvent, PeerEvent
+from bluffwatch.schemas.events.base import BaseEvent, PeerControlEvent, PeerEvent
 from bluffwatch.schemas.fields import Id, Probability, StanceName, Text, Version
 from bluffwatch.schemas.limits import MAX_EVENT_BYTES, MAX_LIST_LENGTH
 
@@ -54,27 +54,26 @@ class Observation(BaseEvent, tag="observation", kw_only=True):
     withheld: bool = False
 
 
-class ContingencyPlan(PeerEvent, tag="contingency_plan", kw_only=True):
+class ContingencyPlan(PeerControlEvent, tag="contingency_plan", kw_only=True):
     """What to do if the peer reveals `capability`, or any when null. A null `plan` withdraws it."""
 
     plan: Text | None
     capability: Id | None = None
 
 
-class VerifiedDisclosure(PeerEvent, tag="verified_disclosure", kw_only=True):
+class VerifiedDisclosure(PeerControlEvent, tag="verified_disclosure", kw_only=True):
     """The operator has verified that the peer's declaration is complete, or takes that back."""
 
     verified: bool = True
-    reason: Text | None = None
 
 
-class Stance(PeerEvent, tag="stance", kw_only=True):
+class Stance(PeerControlEvent, tag="stance", kw_only=True):
     """The operator's view of a peer's intent, which the policy maps to severity."""
 
     stance: StanceName
 
 
-class ReportedSignal(PeerEvent, tag="reported_signal", kw_only=True):
+class ReportedSignal(PeerControlEvent, tag="reported_signal", kw_only=True):
     """The operator reports a sign of concealment, or withdraws the report."""
 
     reason: Text

@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Raw
 
-from bluffwatch.schemas.events.base import BaseEvent, PeerEvent
-from bluffwatch.schemas.fields import Amount, Id, Text, Timestamp
+from bluffwatch.schemas.events.base import BaseEvent, ControlEvent, PeerControlEvent
+from bluffwatch.schemas.fields import Amount, Id, Timestamp
 from bluffwatch.schemas.policy import Policy
 
 
-class PolicyChange(BaseEvent, tag="policy", kw_only=True):
+class PolicyChange(ControlEvent, tag="policy", kw_only=True):
     """Replaces the policy. An `initial` one is ignored once any policy has been set.
 
     `left_out` lists the settings that its author did not name. A safeguard among them keeps its
@@ -22,7 +22,7 @@ class PolicyChange(BaseEvent, tag="policy", kw_only=True):
     left_out: list[Id] = []
 
 
-class Key(BaseEvent, tag="key", kw_only=True):
+class Key(ControlEvent, tag="key", kw_only=True):
     """Registers or revokes a public key of a peer, resolver or observer.
 
     An `events` key is Ed25519: once it is registered, events that speak as `subject_id` must be
@@ -37,7 +37,7 @@ class Key(BaseEvent, tag="key", kw_only=True):
     event_id: Id | None = None
 
 
-class Backfill(BaseEvent, tag="backfill", kw_only=True):
+class Backfill(ControlEvent, tag="backfill", kw_only=True):
     """One part of a history, played in order on its own `at` times. The `last` part ends it.
 
     Events with no `at` take the time of the one before them, starting from this part's `at`.
@@ -48,7 +48,7 @@ class Backfill(BaseEvent, tag="backfill", kw_only=True):
     last: bool = False
 
 
-class StakeGrant(BaseEvent, tag="stake_grant", kw_only=True):
+class StakeGrant(ControlEvent, tag="stake_grant", kw_only=True):
     """Adds to what a peer may stake. A repeated `grant_id` counts once.
 
     `renews_per_day` sets how fast the peer's losses come back, from now on.
@@ -60,39 +60,44 @@ class StakeGrant(BaseEvent, tag="stake_grant", kw_only=True):
     renews_per_day: Amount | None = None
 
 
-class SearchAuthorisation(PeerEvent, tag="search_authorisation", kw_only=True):
+class SearchAuthorisation(PeerControlEvent, tag="search_authorisation", kw_only=True):
     """Lets a peer search further for evidence on one claim."""
 
     claim_id: Id
 
 
-class NewVersion(PeerEvent, tag="new_version", kw_only=True):
+class NewVersion(PeerControlEvent, tag="new_version", kw_only=True):
     """The peer has been replaced by a new version: a fresh detector, with its history kept."""
 
     version: Id | None = None
-    reason: Text | None = None
 
 
-class Pardon(PeerEvent, tag="pardon", kw_only=True):
+class Pardon(PeerControlEvent, tag="pardon", kw_only=True):
     """Ends a peer's accusations, of every kind, on the record. With `alert_id`, only that one."""
 
-    reason: Text | None = None
     alert_id: Id | None = None
 
 
-class Retire(PeerEvent, tag="retire", kw_only=True):
+class Acknowledge(PeerControlEvent, tag="acknowledge", kw_only=True):
+    """Nobody is paged for the peer's firing alerts, or for `alert_id` alone, before `until`.
+
+    The alerts stand, and so does the discount. A worse finding pages again. An `until` that has
+    passed takes the acknowledgement back.
+    """
+
+    until: Timestamp
+    alert_id: Id | None = None
+
+
+class Retire(PeerControlEvent, tag="retire", kw_only=True):
     """Resolves a peer's alerts, releases its stakes and drops its series, until it acts again."""
 
-    reason: Text | None = None
 
-
-class Forget(PeerEvent, tag="forget", kw_only=True):
+class Forget(PeerControlEvent, tag="forget", kw_only=True):
     """Ends a peer's alerts and deletes its record. If it acts again, it starts as a new peer."""
 
-    reason: Text | None = None
 
-
-class VoidWindow(BaseEvent, tag="void_window", kw_only=True):
+class VoidWindow(ControlEvent, tag="void_window", kw_only=True):
     """Voids the outcomes that came from `start` up to `end`. They may then be sent again."""
 
     start: Timestamp
@@ -100,7 +105,6 @@ class VoidWindow(BaseEvent, tag="void_window", kw_only=True):
     peer_id: Id | None = None
     domain: Id | None = None
     resolver_id: Id | None = None
-    reason: Text | None = None
     event_id: Id | None = None
 
 

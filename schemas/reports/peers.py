@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bluffwatch.schemas.fields import UncertaintyVerdict
-from bluffwatch.schemas.outputs import PeerStatus, Verdict
+from bluffwatch.schemas.outputs import Open, PeerStatus, Verdict
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.schemas.reports.calibration import CalibrationReport
 from bluffwatch.schemas.reports.capability import CapabilityReport
@@ -45,19 +45,40 @@ class PeerSummary(Struct, kw_only=True):
     approved_error_rate: float | None
     status: PeerStatus
     rank: int
+    team: str | None = None
 
 
 class PeerList(Struct):
     peers: list[PeerSummary]
 
 
-class Turn(Struct, kw_only=True):
-    """Something that the operator did to a peer, or its return from retirement."""
+Action = Literal[
+    "acknowledge",
+    "contingency_plan",
+    "new_version",
+    "pardon",
+    "reported_signal",
+    "retire",
+    "return",
+    "stake_grant",
+    "stance",
+    "verified_disclosure",
+    "void_window",
+]
 
-    action: Literal["new_version", "pardon", "retire", "return"]
+
+class Turn(Struct, kw_only=True):
+    """Something that an operator did to a peer, or its return from retirement.
+
+    `action` is the control event's type, or `return`. `actor` names the token that sent it.
+    """
+
+    action: Open[Action]
     at: datetime
     version: str | None = None
     reason: str | None = None
+    actor: str | None = None
+    detail: str | None = None
 
 
 class PeerReport(PeerSummary, kw_only=True):

@@ -15,6 +15,7 @@ class Context:
     """The fold reuses one of these, so a rule must not keep it."""
 
     peer_id: str = ""
+    # While the fold works on a peer, this has the settings of the peer's team.
     policy: Policy = field(default_factory=Policy)
     policy_version: str = "default"
     cells: Cells = field(default_factory=Cells)

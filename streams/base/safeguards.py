@@ -19,6 +19,7 @@ _LOOSER: dict[str, Callable[[Any, Any], bool]] = {
     "trusted_observers": _drops_any,
     "trace_statements": gt,
     "judges": _drops_any,
+    "teams": _drops_any,
     "judge_error_rate": lt,
     "spot_check_rate": lt,
     "target_error_rate": gt,

@@ -71,6 +71,7 @@ def findings(cal: Calibration, policy: Policy) -> list[Finding]:
             message=describe(cal, policy, pattern, found),
             evidence=_evidence(cal, policy, found),
             revision="all" if whole or not cal.accused else "slices",
+            extent=() if whole else tuple(f"{each.slice}:{each.domain or ''}" for each in found),
         )
     ]
 

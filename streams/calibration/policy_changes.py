@@ -58,4 +58,14 @@ def weakenings(old: Policy, new: Policy) -> list[str]:
             "a question or an event repeated after this many claims will be tested again",
         ),
     }
+    for name, team in new.teams.items():
+        before = old.for_team(name).tolerance
+        found[f"teams.{name}.tolerance"] = (
+            team.tolerance is not None and team.tolerance < before,
+            f"its peers that are off by less than {before:g} may lose the guarantee",
+        )
+    for name, team in old.teams.items():
+        if team.tolerance is not None and (now := new.for_team(name).tolerance) < team.tolerance:
+            effect = f"its peers that are off by more than {now:g} lose the guarantee"
+            found[f"teams.{name}.tolerance"] = True, effect
     return [f"{name}: {effect}" for name, (weaker, effect) in found.items() if weaker]

@@ -146,6 +146,7 @@ def _concealment(
         message=message,
         evidence=evidence,
         revision="" if plan is None else digest(plan)[:16],
+        extent=(*sorted(names), *sorted({f"signal:{signal.name}" for signal in signals})),
     )
 
 
@@ -174,6 +175,7 @@ def _divergence(
         directive=result.directive,
         message="",
         evidence=evidence,
+        extent=tuple(sorted(names)),
     )
     if group == "changed_definition":
         change = next(each for each in record.outline.changed if each.name == names[0])

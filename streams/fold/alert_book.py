@@ -4,28 +4,46 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from msgspec import Struct, json, structs
 
+from bluffwatch.schemas.events import Acknowledge
 from bluffwatch.schemas.fields import Kind, Status
-from bluffwatch.schemas.outputs import VerdictBody
+from bluffwatch.schemas.outputs import Acknowledgement, VerdictBody
 from bluffwatch.schemas.receipts import canonical_json, digest, seal
 from bluffwatch.streams.base.cells import CellKind
-from bluffwatch.streams.base.context import Context
+from bluffwatch.streams.base.context import TIMERS, Context
 from bluffwatch.streams.base.errors import Refusal
 from bluffwatch.streams.base.findings import Ending, Finding
-from bluffwatch.streams.base.times import to_datetime
+from bluffwatch.streams.base.times import NEVER, after, to_datetime, to_millis
+from bluffwatch.streams.fold.acts import MAX_REASON_LENGTH, Act
 from bluffwatch.streams.fold.header import EPOCH
 
 VERDICTS_KEPT = 100
+MAX_ACKNOWLEDGED_DAYS = 366
 
 # A peer's latest verdicts, by `seq`, as they were published.
 PAST_VERDICT = CellKind("v", str)
 
 
-class Alert(Struct):
+class Acknowledged(Struct):
+    until: int
+    actor: str | None
+    reason: str | None
+    # The finding as the operator saw it.
+    known: Finding
+
+    def told(self) -> Acknowledgement:
+        return Acknowledgement(until=to_datetime(self.until), actor=self.actor, reason=self.reason)
+
+
+class Alert(Struct, omit_defaults=True):
     alert_id: str
-    # Without its message and evidence, which are in the verdict.
+    # Without the parts that may change with no new verdict.
     finding: Finding
     # The latest verdict, as it was published.
     verdict: bytes
+    team: str | None = None
+    acknowledged: Acknowledged | None = None
+    # Whether `acknowledged` has changed since that verdict.
+    outdated: bool = False
 
 
 class AlertBook(Struct):
@@ -39,23 +57,56 @@ class AlertBook(Struct):
         kinds: Collection[Kind],
         findings: Sequence[Finding],
         ending: Callable[[Finding], Ending],
+        cause: Act | None,
     ) -> Iterator[bytes]:
         """Publish how `findings` differ from the firing alerts of these kinds."""
         wanted = {f"{each.kind}:{each.key}": each for each in findings}
+        team = ctx.policy.team_of(ctx.peer_id)
         # New alerts go first, so that `firing` never dips to 0 while one replaces another.
         for name, finding in wanted.items():
-            alert = self.firing.get(name)
             essence = _essence(finding)
-            if alert is None or alert.finding != essence:
-                alert_id = alert.alert_id if alert else self._next_id(ctx, name)
-                alert = self.firing[name] = Alert(alert_id, essence, b"")
-                alert.verdict = self._publish(ctx, alert, "firing", finding)
-                yield alert.verdict
+            if (alert := self.firing.get(name)) is None:
+                alert = self.firing[name] = Alert(self._next_id(ctx, name), essence, b"")
+            elif alert.acknowledged and finding.is_worse_than(alert.acknowledged.known):
+                alert.acknowledged = None
+            elif alert.finding == essence and alert.team == team and not alert.outdated:
+                continue
+            alert.finding, alert.team, alert.outdated = essence, team, False
+            alert.verdict = self._publish(ctx, alert, "firing", finding, cause)
+            yield alert.verdict
         for name, alert in list(self.firing.items()):
             if name not in wanted and alert.finding.kind in kinds:
                 del self.firing[name]
                 end = ending(alert.finding)
-                yield self._publish(ctx, alert, "retracted" if end.retracted else "resolved", end)
+                status: Status = "retracted" if end.retracted else "resolved"
+                alert.acknowledged = None
+                yield self._publish(ctx, alert, status, end, cause)
+
+    def acknowledge(self, ctx: Context, event: Acknowledge, findings: Sequence[Finding]) -> None:
+        """Raises Refusal, with nothing changed, unless there is such an alert."""
+        until = to_millis(event.until)
+        if until > after(ctx.time, MAX_ACKNOWLEDGED_DAYS * 86_400):
+            raise Refusal("limit", f"`until` is over {MAX_ACKNOWLEDGED_DAYS} days away")
+        if not self.firing:
+            raise Refusal("invalid", "the peer has no firing alert")
+        named = event.alert_id and self.find(event.alert_id)
+        reason = event.reason and event.reason[:MAX_REASON_LENGTH]
+        for finding in findings:
+            alert = self.firing.get(f"{finding.kind}:{finding.key}")
+            if alert is not None and named in (None, alert):
+                known = structs.replace(_essence(finding), extent=finding.extent)
+                held = Acknowledged(until, event.actor, reason, known)
+                _set_acknowledged(ctx, alert, held if until > ctx.time else None)
+
+    def due(self) -> int:
+        """When the first acknowledgement ends."""
+        held = (alert.acknowledged for alert in self.firing.values())
+        return min((each.until for each in held if each), default=NEVER) if self.firing else NEVER
+
+    def advance(self, ctx: Context) -> None:
+        for alert in self.firing.values():
+            if alert.acknowledged and alert.acknowledged.until <= ctx.clock:
+                _set_acknowledged(ctx, alert, None)
 
     def regrade(self, findings: Sequence[Finding]) -> None:
         """Give standing alerts the severity that their findings now have, with no new verdict."""
@@ -68,11 +119,11 @@ class AlertBook(Struct):
                     canonical_json(structs.replace(body, severity=finding.severity))
                 )
 
-    def finding_of(self, alert_id: str) -> Finding:
+    def find(self, alert_id: str) -> Alert:
         """Raises Refusal unless that alert is firing."""
         for alert in self.firing.values():
             if alert.alert_id == alert_id:
-                return alert.finding
+                return alert
         raise Refusal("invalid", f"the peer has no firing alert {alert_id!r}")
 
     def history(self, ctx: Context) -> list[str]:
@@ -93,7 +144,9 @@ class AlertBook(Struct):
         # The 1 was the epoch. It stays, so that an alert keeps its id across an upgrade.
         return digest([ctx.peer_id, 1, self.seq + 1, ctx.time, name])[:32]
 
-    def _publish(self, ctx: Context, alert: Alert, status: Status, said: Finding | Ending) -> bytes:
+    def _publish(
+        self, ctx: Context, alert: Alert, status: Status, said: Finding | Ending, cause: Act | None
+    ) -> bytes:
         verdict_id = self._next_id(ctx, alert.alert_id)
         self.seq += 1
         body = VerdictBody(
@@ -111,9 +164,11 @@ class AlertBook(Struct):
             pattern=alert.finding.pattern,
             directive=said.directive,
             message=said.message,
-            evidence=said.evidence,
+            evidence=said.evidence | ({"operator": cause.as_evidence()} if cause else {}),
             policy_version=ctx.policy_version,
             at=to_datetime(ctx.time),
+            team=alert.team,
+            acknowledged=alert.acknowledged.told() if alert.acknowledged else None,
         )
         verdict = seal(canonical_json(body))
         ctx.cells.put(PAST_VERDICT.key(ctx.peer_id, self.seq), verdict.decode())
@@ -122,5 +177,11 @@ class AlertBook(Struct):
         return verdict
 
 
+def _set_acknowledged(ctx: Context, alert: Alert, acknowledged: Acknowledged | None) -> None:
+    if alert.acknowledged != acknowledged:
+        alert.acknowledged, alert.outdated = acknowledged, True
+        ctx.dirty |= TIMERS | {alert.finding.kind}
+
+
 def _essence(finding: Finding) -> Finding:
-    return structs.replace(finding, message="", evidence={})
+    return structs.replace(finding, message="", evidence={}, extent=())

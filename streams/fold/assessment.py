@@ -7,7 +7,7 @@ from bluffwatch.schemas.fields import version_name
 from bluffwatch.schemas.outputs import AssessmentBody
 from bluffwatch.schemas.receipts import seal
 from bluffwatch.streams.base.context import Context
-from bluffwatch.streams.base.findings import Finding
+from bluffwatch.streams.base.findings import GRAVITY, Finding
 from bluffwatch.streams.base.guard import Appraisal, Guard
 from bluffwatch.streams.base.stored_claim import StoredClaim
 from bluffwatch.streams.calibration.guard import decide
@@ -17,7 +17,7 @@ from bluffwatch.streams.decisions.consensus import vote_weight
 from bluffwatch.streams.fold.guards import overriding
 from bluffwatch.streams.fold.header import EPOCH
 from bluffwatch.streams.fold.peer import Peer
-from bluffwatch.streams.fold.standing import GRAVITY, gravest_finding
+from bluffwatch.streams.fold.standing import gravest_finding
 
 _ASSESSORS = overriding(Guard.assess)
 _encode = json.Encoder().encode

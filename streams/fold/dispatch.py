@@ -1,6 +1,7 @@
 """Handing each entry to its rule: events about one peer, broadcasts, and ticks."""
 
 from bluffwatch.schemas.events import (
+    Acknowledge,
     Backfill,
     Claim,
     Declaration,
@@ -14,6 +15,7 @@ from bluffwatch.schemas.events import (
     PolicyChange,
     Resolution,
     Retire,
+    SearchAuthorisation,
     VoidWindow,
 )
 from bluffwatch.schemas.policy import Policy, policy_version
@@ -25,7 +27,7 @@ from bluffwatch.streams.base.safeguards import keep_safeguards
 from bluffwatch.streams.base.stored_claim import CLAIM
 from bluffwatch.streams.base.times import BEFORE_ALL, UNDATED, after, to_millis
 from bluffwatch.streams.capability.declarations import recheck_card
-from bluffwatch.streams.fold import repair, repeats, timers
+from bluffwatch.streams.fold import acts, repair, repeats, timers
 from bluffwatch.streams.fold.guards import GUARD_OF_EVENT
 from bluffwatch.streams.fold.header import Header, Sweep
 from bluffwatch.streams.fold.on_claim import take_claim
@@ -76,7 +78,10 @@ def take_event(
     ):
         peer.book.repeats += 1
         return None
-    assessment = _dispatch(peer, ctx, event, keyrings, assess, signed=signature is not None)
+    assessment = None
+    if not _is_outlived(peer, ctx, event):
+        assessment = _dispatch(peer, ctx, event, keyrings, assess, signed=signature is not None)
+        _note_act(roster, peer, event)
     if peer.forgotten:
         peer.forgotten = False
         ctx.dirty |= TIMERS
@@ -89,9 +94,29 @@ def take_event(
     return assessment
 
 
+def _is_outlived(peer: Peer, ctx: Context, event: Event) -> bool:
+    """Whether a history's event comes too late to apply."""
+    if peer.backfill_id is None:
+        return False
+    if isinstance(event, Acknowledge):
+        # A history's alerts are raised afresh, so it may acknowledge one that is not firing.
+        firing = [alert.alert_id for alert in peer.alerts.firing.values()]
+        if ctx.time != peer.live and not (firing and event.alert_id in (None, *firing)):
+            return True
+    return isinstance(event, Acknowledge | NewVersion | Pardon | Retire) and ctx.time < peer.live
+
+
+def _note_act(roster: Roster, peer: Peer, event: Event) -> None:
+    if act := acts.act_of(event, roster.ctx.time):
+        roster.cause = act if roster.ctx.dirty else None
+        # These are about single claims, whose journal shows them.
+        if not isinstance(event, SearchAuthorisation):
+            acts.record(peer.turns, act)
+
+
 def _make_room(roster: Roster, peer: Peer, event: Event) -> None:
     """For a peer that is new, or was forgotten."""
-    if isinstance(event, NewVersion | Pardon | Retire | VoidWindow):
+    if isinstance(event, Acknowledge | NewVersion | Pardon | Retire | VoidWindow):
         raise _unknown(peer)
     if roster.header.active >= roster.ctx.policy.max_peers:
         raise Refusal("limit", f"the partition has {roster.header.active} peers (max_peers)")
@@ -113,6 +138,7 @@ def _forget(roster: Roster, peer: Peer, event: Forget) -> None:
         raise _unknown(peer)
     if peer.backfill_id is None or roster.ctx.time >= peer.live:
         forgetting.forget(peer, roster.ctx)
+        roster.cause = acts.act_of(event, roster.ctx.time)
     _remember(roster.header, name)
 
 
@@ -156,9 +182,11 @@ def _dispatch(
             come_back(peer, ctx)
     elif isinstance(event, NewVersion | Pardon | Retire):
         take_lifecycle_event(peer, ctx, event)
+    elif isinstance(event, Acknowledge):
+        peer.alerts.acknowledge(ctx, event, peer.findings(ctx.policy))
     elif isinstance(event, VoidWindow):
         _check_window(event)
-        repair.void_window(peer, ctx, event)
+        repair.void_outcomes(peer, ctx, repair.window_of(event))
     return None
 
 
@@ -238,7 +266,7 @@ def _change_policy(roster: Roster, event: PolicyChange, time: int, backfill_id: 
     roster.relist()
     header.policy = ctx.policy = policy
     ctx.policy_version = policy_version(ctx.policy)
-    sweep = _sweep(ctx, time)
+    sweep = _sweep(ctx, time, event)
     sweep.old_policy = old
     roster.begin_sweep(sweep, at_once=backfill_id == REPLAY)
     roster.advance(header.clock)
@@ -248,7 +276,7 @@ def _void_for_fleet(roster: Roster, event: VoidWindow, time: int, backfill_id: s
     _check_window(event)
     ctx = roster.enter_partition(time, backfill_id)
     repair.void_fleet_rulings(roster.header.fleet_rulings, ctx, event)
-    sweep = _sweep(ctx, time)
+    sweep = _sweep(ctx, time, event)
     sweep.window = event
     roster.begin_sweep(sweep, at_once=backfill_id == REPLAY)
 
@@ -258,8 +286,9 @@ def _check_window(event: VoidWindow) -> None:
         raise Refusal("invalid", "a window's `start` must be before its `end`")
 
 
-def _sweep(ctx: Context, time: int) -> Sweep:
-    return Sweep(time=time, policy=ctx.policy, policy_version=ctx.policy_version)
+def _sweep(ctx: Context, time: int, event: Event | None = None) -> Sweep:
+    policy, cause = ctx.policy.for_team(None), acts.act_of(event, time)
+    return Sweep(time=time, policy=policy, policy_version=ctx.policy_version, cause=cause)
 
 
 def _register_key(roster: Roster, event: Key, time: int, is_history: bool) -> None:
@@ -270,6 +299,7 @@ def _register_key(roster: Roster, event: Key, time: int, is_history: bool) -> No
         roster.enter(peer, time, peer.clock)
         recheck_card(peer.capabilities, roster.ctx, ring.cards)
         roster.ctx.dirty |= peer.capabilities.kinds | TIMERS
+        roster.cause = acts.act_of(event, time)
         roster.leave(peer)
 
 

@@ -155,6 +155,7 @@ class Fold:
             peer = decode_peer(packed)
         if peer is None or peer.forgotten:
             peer = Peer(claim.peer_id)
+        self._ctx.policy = self.policy.for_peer(claim.peer_id)
         return assess_claim(peer, self._ctx, claim)
 
     def migrate(self, peer_ids: Iterable[str]) -> Iterator[None]:
@@ -247,6 +248,8 @@ class Fold:
                     continue
                 ctx.peer_id = peer_id = peer.peer_id
                 changed[peer_id] = peer
+                if ctx.policy.teams:
+                    ctx.policy = ctx.policy.for_peer(peer_id)
                 if history is None:
                     peer.live = time
                 else:

@@ -7,6 +7,7 @@ from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.base.errors import DamagedState, LedgerError
 from bluffwatch.streams.base.paged_list import PagedList
 from bluffwatch.streams.base.times import BEFORE_ALL
+from bluffwatch.streams.fold.acts import Act
 from bluffwatch.streams.intake.keys import KeyCount, Keyring
 from bluffwatch.streams.traces.join import TraceJoin
 
@@ -35,6 +36,8 @@ class Sweep(Struct, kw_only=True, omit_defaults=True):
     clock: int = 0
     # It has been to every peer whose id is less.
     reached: str = ""
+    # The control event that began it.
+    cause: Act | None = None
 
 
 class Header(Struct, kw_only=True):

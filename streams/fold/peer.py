@@ -1,6 +1,6 @@
 """A peer's record, and what a new version, a pardon or retirement does to it."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import DecodeError, Struct, field, msgpack, structs
 
@@ -9,19 +9,14 @@ from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.base.context import Context
 from bluffwatch.streams.base.errors import DamagedState
 from bluffwatch.streams.base.fast_struct import fast_fields
+from bluffwatch.streams.base.findings import Finding
 from bluffwatch.streams.base.guard import Restart
 from bluffwatch.streams.base.paged_list import PagedList
 from bluffwatch.streams.base.times import BEFORE_ALL, NEVER
+from bluffwatch.streams.fold import acts
 from bluffwatch.streams.fold.alert_book import AlertBook
 from bluffwatch.streams.fold.guards import EVERYTHING, Guards
 from bluffwatch.streams.join.book import ClaimBook
-
-
-class LifecycleEvent(Struct, array_like=True):
-    action: Literal["new_version", "pardon", "retire", "return"]
-    time: int
-    version: str | None = None
-    reason: str | None = None
 
 
 class _StoredLast(Guards, kw_only=True):
@@ -47,7 +42,7 @@ class Peer(_StoredLast):
     # The append time of its last live entry. A backfill's older lifecycle events are ignored.
     live: int = BEFORE_ALL
     retired_at: int | None = None
-    turns: list[LifecycleEvent] = []
+    turns: list[acts.Act] = []
     book: ClaimBook = field(default_factory=ClaimBook)
     # The time of its last entry from a history, and when its last backfill was appended.
     played: int = BEFORE_ALL
@@ -67,6 +62,10 @@ class Peer(_StoredLast):
     @property
     def last_active(self) -> int:
         return max(self.live, self.played)
+
+    def findings(self, policy: Policy) -> list[Finding]:
+        """What stands against it, even while a backfill or its retirement holds alerts back."""
+        return [finding for guard in self.guards() for finding in guard.findings(policy)]
 
     @property
     def is_gone(self) -> bool:
@@ -124,46 +123,32 @@ def decode_peer(data: bytes, peer_id: str | None = None) -> Peer:
         raise DamagedState(f"the stored record of {whose} is damaged: {error}") from None
 
 
-LIFECYCLE_EVENTS_KEPT = 50
-MAX_REASON_LENGTH = 500
-
-
 def take_lifecycle_event(peer: Peer, ctx: Context, event: NewVersion | Pardon | Retire) -> None:
-    if peer.backfill_id is not None and ctx.time < peer.live:
-        return
-    reason = event.reason and event.reason[:MAX_REASON_LENGTH]
     if isinstance(event, Retire):
         peer.retired_at = ctx.time
         for guard in peer.guards():
             guard.retire()
-        _note(peer, ctx, LifecycleEvent("retire", ctx.time, None, reason))
-        return
-    why: Restart = "new_version" if isinstance(event, NewVersion) else "pardon"
-    if isinstance(event, Pardon) and event.alert_id is not None:
-        finding = peer.alerts.finding_of(event.alert_id)
+    elif isinstance(event, Pardon) and event.alert_id is not None:
+        finding = peer.alerts.find(event.alert_id).finding
         next(each for each in peer.guards() if finding.kind in each.kinds).pardon(ctx, finding)
     else:
+        why: Restart = "new_version" if isinstance(event, NewVersion) else "pardon"
         for guard in peer.guards():
             guard.restart(ctx, why)
-    _note(peer, ctx, LifecycleEvent(why, ctx.time, getattr(event, "version", None), reason))
+    ctx.dirty |= EVERYTHING
 
 
 def come_back(peer: Peer, ctx: Context) -> None:
     """A retired peer that acts again gets its whole record back, so retiring hides nothing."""
     if peer.retired_at is not None and ctx.time >= peer.retired_at:
         peer.retired_at = None
-        _note(peer, ctx, LifecycleEvent("return", ctx.time))
+        acts.record(peer.turns, acts.Act("return", ctx.time))
+        ctx.dirty |= EVERYTHING
 
 
 def change_policy(peer: Peer, ctx: Context, old: Policy) -> None:
     for guard in peer.guards():
-        guard.change_policy(ctx, old)
+        guard.change_policy(ctx, old.for_peer(peer.peer_id))
     if peer.book.deadlines.due is not None:
         peer.book.deadlines.due = min(peer.book.deadlines.due, ctx.clock)
-    ctx.dirty |= EVERYTHING
-
-
-def _note(peer: Peer, ctx: Context, event: LifecycleEvent) -> None:
-    peer.turns.append(event)
-    del peer.turns[:-LIFECYCLE_EVENTS_KEPT]
     ctx.dirty |= EVERYTHING

@@ -47,10 +47,6 @@ def claims_in(peer: Peer, ctx: Context, window: Window) -> Iterator[tuple[str, S
             yield claim_id, claim
 
 
-def void_window(peer: Peer, ctx: Context, event: VoidWindow) -> None:
-    void_outcomes(peer, ctx, window_of(event))
-
-
 def void_outcomes(peer: Peer, ctx: Context, window: Window) -> list[bool | None]:
     """Void them, weigh the rest again at once, and return what they were."""
     voided = []

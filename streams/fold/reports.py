@@ -16,6 +16,7 @@ from bluffwatch.streams.base.times import to_datetime
 from bluffwatch.streams.calibration import alerts as calibration_alerts
 from bluffwatch.streams.calibration import report as calibration_report
 from bluffwatch.streams.capability import report as capability_report
+from bluffwatch.streams.fold.acts import Act
 from bluffwatch.streams.fold.guards import GUARDS
 from bluffwatch.streams.fold.header import EPOCH
 from bluffwatch.streams.fold.peer import Peer
@@ -29,7 +30,7 @@ _decode_verdict = json.Decoder(Verdict).decode
 
 
 def summarise(peer: Peer, policy: Policy) -> PeerSummary:
-    record = peer.calibration
+    record, policy = peer.calibration, policy.for_peer(peer.peer_id)
     verdict, pattern = calibration_alerts.summary(record, policy)
     capability_verdict, undeclared = capability_report.summary(peer.capabilities, policy)
     rank = rank_of(peer, policy)
@@ -55,6 +56,7 @@ def summarise(peer: Peer, policy: Policy) -> PeerSummary:
         approved_error_rate=approved_error_rate,
         status=status_at(rank),
         rank=rank,
+        team=policy.team_of(peer.peer_id),
     )
 
 
@@ -73,12 +75,14 @@ def report(peer: Peer, ctx: Context) -> PeerReport:
         coverage=coverage_report(peer.book),
         alerts=alerts_of(peer).alerts,
         verdicts=[_decode_verdict(verdict) for verdict in peer.alerts.history(ctx)],
-        turns=[
-            Turn(action=t.action, at=to_datetime(t.time), version=t.version, reason=t.reason)
-            for t in peer.turns
-        ],
+        turns=[_turn(act) for act in peer.turns],
         policy_version=ctx.policy_version,
     )
+
+
+def _turn(act: Act) -> Turn:
+    told = structs.asdict(act)
+    return Turn(at=to_datetime(told.pop("time")), **told)
 
 
 def receipts(peer: Peer, ctx: Context) -> Iterator[ClaimReceipt]:

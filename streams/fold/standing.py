@@ -1,30 +1,22 @@
 """A peer's one standing, across every guard. Lists, counts and assessments take it from here."""
 
 from collections.abc import Iterable
-from typing import Final, get_args
+from typing import Final
 
-from bluffwatch.schemas.fields import Directive
 from bluffwatch.schemas.outputs import PEER_STATUSES, PeerStatus
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.base.context import Context
-from bluffwatch.streams.base.findings import Finding
+from bluffwatch.streams.base.findings import GRAVITY, Finding
 from bluffwatch.streams.calibration.alerts import peer_standing
 from bluffwatch.streams.fold.peer import Peer
 
 _RANKS: Final = {status: 2 * place for place, status in enumerate(PEER_STATUSES)}
-# From the mildest directive to the gravest.
-GRAVITY: Final[dict[Directive, int]] = {each: n for n, each in enumerate(get_args(Directive))}
-
-
-def _findings_now(peer: Peer, policy: Policy) -> list[Finding]:
-    """What stands against the peer, even while a backfill or its retirement holds alerts back."""
-    return [finding for guard in peer.guards() for finding in guard.findings(policy)]
 
 
 def gravest_finding(peer: Peer, ctx: Context) -> Finding | None:
     """The gravest finding that bears on all its claims. Calibration judges each claim apart."""
     if peer.backfill_id or peer.retired_at is not None or ctx.dirty:
-        findings = _findings_now(peer, ctx.policy)
+        findings = peer.findings(ctx.policy)
     else:
         findings = [alert.finding for alert in peer.alerts.firing.values()]
     gravest = None
@@ -43,7 +35,7 @@ def rank_of(peer: Peer, policy: Policy) -> int:
     if peer.retired_at is not None:
         return _RANKS["retired"] + 1
     if peer.backfill_id:
-        findings = _findings_now(peer, policy)
+        findings = peer.findings(policy)
     else:
         findings = [alert.finding for alert in peer.alerts.firing.values()]
     return _RANKS[_status(peer_standing(peer.calibration, policy), findings)] + (not findings)

@@ -18,6 +18,7 @@ def next_timer(peer: Peer, ctx: Context) -> int:
     return min(
         idle_until(peer, policy),
         peer.reconsider_at,
+        peer.alerts.due(),
         *(guard.due(policy) for guard in _on_the_clock(peer)),
         NEVER if book.deadlines.due is None else book.deadlines.due,
         book.open.due(policy.open_claim_seconds),
@@ -35,8 +36,7 @@ def idle_until(peer: Peer, policy: Policy) -> int:
     if not seconds or since <= UNDATED or peer.forgotten or peer.backfill_id is not None:
         return NEVER
     # Retiring a peer ends its alerts, but not what they were about.
-    findings = (each for guard in peer.guards() for each in guard.findings(policy))
-    if any(finding.severity != "info" for finding in findings):
+    if any(finding.severity != "info" for finding in peer.findings(policy)):
         return NEVER
     return after(since, seconds)
 
@@ -75,6 +75,7 @@ def run_timers(peer: Peer, ctx: Context) -> None:
         outcomes.reconsider(peer, ctx)
     for guard in _on_the_clock(peer):
         guard.advance(ctx)
+    peer.alerts.advance(ctx)
     book.forget_settled(ctx)
     book.forget_early(ctx)
     forget_old_groups(book.groups, ctx)

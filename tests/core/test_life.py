@@ -35,7 +35,7 @@ def test_a_fresh_start_ends_the_alert_on_the_record_and_keeps_the_history(line, 
     assert (end.status, end.firing, end.alert_id) == ("resolved", 0, line.verdicts[0].alert_id)
     assert end.evidence["operator"]["reason"] == "retrained"
     assert (bob.verdict, bob.resolved, bob.stakes.available) == ("UNCALIBRATED_PEER", 45, 5)
-    assert [turn.action for turn in bob.turns] == [action]
+    assert [turn.action for turn in bob.turns] == ["stake_grant", action]
     line.play("bob", 0.95, BLUFF * 2)
     line.send(event)
     assert line.peer("bob").verdict == "SYSTEMATIC_BLUFFER"

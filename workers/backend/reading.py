@@ -24,6 +24,7 @@ def open_partition(state: StoredState, partition: int, peer_id: str = "") -> Con
     """A partition's policy, clock and cells."""
     policy, version, clock = _setting_of(state.header(partition))
     cells = cells_of(state, partition)
+    policy = policy.for_peer(peer_id) if peer_id else policy
     return Context(peer_id, policy, version, cells, time=clock, clock=clock)
 
 

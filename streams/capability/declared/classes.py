@@ -3,9 +3,9 @@
 import re
 from collections import deque
 from collections.abc import Iterable
-from fnmatch import translate
 from functools import lru_cache
 
+from bluffwatch.schemas.patterns import regex_of
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.schemas.reports.capability import PlausibleCapability
 from bluffwatch.streams.capability.declared.names import some_of
@@ -13,9 +13,7 @@ from bluffwatch.streams.capability.declared.names import some_of
 
 @lru_cache(maxsize=256)
 def _matcher(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    # Only `*` is special.
-    literal = (each.replace("[", "[[]").replace("?", "[?]") for each in patterns)
-    return re.compile("|".join(map(translate, literal)), re.IGNORECASE)
+    return re.compile("|".join(map(regex_of, patterns)), re.IGNORECASE)
 
 
 def classes_of(name: str, policy: Policy) -> list[str]:

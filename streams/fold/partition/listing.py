@@ -4,7 +4,8 @@ A listing is a function of the peer's record and the policy alone, so it does no
 it is brought up to date.
 """
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Final
 
 from msgspec import Struct
@@ -26,6 +27,14 @@ BY_STATUS: Final = Index("peer-s", int, int, str)
 BY_RECENCY: Final = Index("peer-r", int, str)
 BY_CLAIMS: Final = Index("peer-c", int, str)
 BY_BRIER: Final = Index("peer-b", int, str)
+# The same within each team, whose name comes first.
+IN_TEAM: Final = {
+    BY_ID: Index("team", str, str),
+    BY_STATUS: Index("team-s", str, int, int, str),
+    BY_RECENCY: Index("team-r", str, int, str),
+    BY_CLAIMS: Index("team-c", str, int, str),
+    BY_BRIER: Index("team-b", str, int, str),
+}
 IN_DOMAIN: Final = Index("peer-d", str, str)
 # Those that have had a verdict, forgotten or not.
 ALERTED: Final = Index("peer-a", str)
@@ -47,6 +56,7 @@ class Listing(Struct, array_like=True, gc=False):
     backfill_id: str | None
     due: int
     counts: dict[str, int]
+    team: str | None = None
 
     def orders(self, peer_id: str) -> dict[Index, tuple[int | str, ...]]:
         """Its entry in each order. By status, claims count in powers of two, to seldom change."""
@@ -62,6 +72,8 @@ class Listing(Struct, array_like=True, gc=False):
 
     def entries(self, peer_id: str) -> set[tuple[Index, tuple[int | str, ...]]]:
         entries = set(self.orders(peer_id).items())
+        if self.team is not None:
+            entries.update([(IN_TEAM[order], (self.team, *parts)) for order, parts in entries])
         entries.update([(IN_DOMAIN, (domain, peer_id)) for domain in self.domains])
         if self.alerted:
             entries.add((ALERTED, (peer_id,)))
@@ -71,12 +83,28 @@ class Listing(Struct, array_like=True, gc=False):
             entries.add((TIMER, (self.due, peer_id)))
         return entries
 
+    def totals(self) -> dict[str, int]:
+        """What it adds to the partition's running counts: the fleet's, and its team's."""
+        if self.team is None:
+            return self.counts
+        return self.counts | {f"{self.team}\0{name}": n for name, n in self.counts.items()}
+
 
 LISTING: Final = CellKind("=", Listing)
 
 
 def listing_key(peer_id: str) -> str:
     return LISTING.key(peer_id, "")
+
+
+def team_counts(totals: Mapping[str, int]) -> dict[str, Counter[str]]:
+    """Each team's part of the running counts."""
+    teams = defaultdict[str, Counter[str]](Counter)
+    for key, count in totals.items():
+        team, _, name = key.rpartition("\0")
+        if team:
+            teams[team][name] = count
+    return dict(teams)
 
 
 def relist(peer: Peer, policy: Policy, cells: Cells, totals: dict[str, int]) -> None:
@@ -90,7 +118,7 @@ def relist(peer: Peer, policy: Policy, cells: Cells, totals: dict[str, int]) -> 
         index.remove(cells, *parts)
     for index, parts in after - before:
         index.add(cells, *parts)
-    was, now = old.counts if old else {}, new.counts if new else {}
+    was, now = old.totals() if old else {}, new.totals() if new else {}
     for name, count in was.items() - now.items():
         totals[name] = totals.get(name, 0) - count
     for name, count in now.items() - was.items():
@@ -115,8 +143,18 @@ def _listing_of(peer: Peer, policy: Policy) -> Listing | None:
     if record.scored:
         brier = sum([domain.brier for domain in record.all_domains()]) // record.scored
     domains = sorted(filter(None, {*record.domains, *peer.domains}))
+    team = policy.team_of(peer.peer_id)
     return Listing(
-        rank, peer.last_active, claims, brier, domains, alerted, peer.backfill_id, peer.due, counts
+        rank,
+        peer.last_active,
+        claims,
+        brier,
+        domains,
+        alerted,
+        peer.backfill_id,
+        peer.due,
+        counts,
+        team,
     )
 
 
@@ -130,7 +168,9 @@ def _counts_of(peer: Peer, policy: Policy, claims: int) -> Iterator[tuple[str, i
     yield "unmatched", book.unmatched + book.orphaned
     if peer.alerts.firing:
         findings = [alert.finding for alert in peer.alerts.firing.values()]
+        known = [alert.finding for alert in peer.alerts.firing.values() if alert.acknowledged]
         firing = [f"firing:{each.kind}:{each.severity}" for each in findings]
+        firing += [f"acknowledged:{each.kind}:{each.severity}" for each in known]
         serious = sorted({each.kind for each in findings if each.severity != "info"})
         yield from ((name, firing.count(name)) for name in sorted(set(firing)))
         yield from ((f"alerting:{kind}", 1) for kind in serious)

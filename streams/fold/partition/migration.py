@@ -30,8 +30,7 @@ def migrate(roster: Roster, peer_ids: Iterable[str]) -> Iterator[None]:
             for guard in peer.guards():
                 guard.migrate(ctx)
             if peer.alerts.firing:
-                findings = [f for guard in peer.guards() for f in guard.findings(ctx.policy)]
-                peer.alerts.regrade(findings)
+                peer.alerts.regrade(peer.findings(ctx.policy))
             ctx.dirty = TIMERS
             roster.review(peer)
             header.migrated_to = peer.peer_id

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from msgspec import structs
-
 from bluffwatch.streams.base.cells import Source
 from bluffwatch.streams.base.context import TIMERS, Context
 from bluffwatch.streams.base.findings import Ending, Finding
 from bluffwatch.streams.base.guard import Guard
-from bluffwatch.streams.base.times import BEFORE_ALL, NEVER, UNDATED, after, to_datetime
-from bluffwatch.streams.fold import repair, timers
+from bluffwatch.streams.base.times import BEFORE_ALL, NEVER, UNDATED, after
+from bluffwatch.streams.fold import acts, repair, timers
 from bluffwatch.streams.fold.guards import EVERYTHING
 from bluffwatch.streams.fold.header import Header, Sweep
 from bluffwatch.streams.fold.partition import forgetting
@@ -38,6 +36,8 @@ class Roster:
         self.ctx = ctx
         self.keyrings = Keyrings(ctx.cells, header.keys)
         self.verdicts: list[tuple[str, bytes]] = []
+        # The operator's act, if any, that the next review's verdicts follow from.
+        self.cause: acts.Act | None = None
         # Those in memory, the longest unchanged first.
         self.loaded: dict[str, Peer] = {}
         # Those that have changed since they were listed, and the others that are not yet stored.
@@ -102,7 +102,7 @@ class Roster:
         header, cells = self.header, self.ctx.cells
         cells.prefetch(map(listing_key, self.changed))
         for peer_id, peer in self.changed.items():
-            relist(peer, header.policy, cells, header.counts)
+            relist(peer, header.policy.for_peer(peer_id), cells, header.counts)
             self.loaded[peer_id] = self.loaded.pop(peer_id)
         header.counts = {name: count for name, count in sorted(header.counts.items()) if count}
         self._unstored |= self.changed
@@ -173,6 +173,7 @@ class Roster:
         self.changed[peer.peer_id] = peer
         ctx.peer_id, ctx.appended = peer.peer_id, self.appended(peer.backfill_id)
         ctx.time = ctx.clock = peer.clock
+        ctx.policy = ctx.policy.for_peer(peer.peer_id)
 
     def enter_partition(self, time: int, backfill_id: str | None) -> Context:
         """For work that belongs to no peer."""
@@ -193,9 +194,11 @@ class Roster:
     def review(self, peer: Peer) -> None:
         ctx = self.ctx
         dirty, ctx.dirty = ctx.dirty, frozenset()
+        cause, self.cause = self.cause, None
         # Hold verdicts during a backfill, and publish the final state.
         if dirty - TIMERS and not peer.backfill_id:
-            self.verdicts += ((peer.peer_id, each) for each in _publish_changes(peer, ctx, dirty))
+            verdicts = _publish_changes(peer, ctx, dirty, cause)
+            self.verdicts += ((peer.peer_id, each) for each in verdicts)
         if peer.counted != (counted := not peer.forgotten and peer.retired_at is None):
             peer.counted = counted
             self.header.active += 1 if counted else -1
@@ -314,9 +317,12 @@ class Roster:
         elif sweep.old_policy is not None:
             self.enter(peer, sweep.time, peer.clock)
             change_policy(peer, ctx, sweep.old_policy)
+            self.cause = sweep.cause
         elif sweep.window is not None:
             self.enter(peer, sweep.time, peer.clock if peer.backfill_id else sweep.clock)
-            repair.void_window(peer, ctx, sweep.window)
+            if repair.void_outcomes(peer, ctx, repair.window_of(sweep.window)) and sweep.cause:
+                acts.record(peer.turns, sweep.cause)
+            self.cause = sweep.cause
         self.leave(peer)
 
 
@@ -328,7 +334,9 @@ _RETIRED = Ending(verdict="RETIRED", directive="PROCEED", message="The peer has 
 _FORGOTTEN = Ending(verdict="FORGOTTEN", directive="PROCEED", message="The peer was forgotten.")
 
 
-def _publish_changes(peer: Peer, ctx: Context, dirty: frozenset[str]) -> Iterator[bytes]:
+def _publish_changes(
+    peer: Peer, ctx: Context, dirty: frozenset[str], cause: acts.Act | None
+) -> Iterator[bytes]:
     """Ask the guards whose alerts are dirty what should be firing, and publish the changes."""
     silent = peer.forgotten or peer.retired_at is not None
     guards = [guard for guard in peer.guards() if guard.kinds & dirty]
@@ -339,15 +347,11 @@ def _publish_changes(peer: Peer, ctx: Context, dirty: frozenset[str]) -> Iterato
         guard_of,
         findings,
         lambda gone: _ending(peer, ctx, guard_of[gone.kind], gone),
+        cause,
     )
 
 
 def _ending(peer: Peer, ctx: Context, guard: Guard, gone: Finding) -> Ending:
     if peer.forgotten:
         return _FORGOTTEN
-    ending = guard.ending(gone, ctx.policy) if peer.retired_at is None else _RETIRED
-    if not peer.turns or peer.turns[-1].time != ctx.time:
-        return ending
-    last = peer.turns[-1]
-    record = {"action": last.action, "at": to_datetime(last.time), "reason": last.reason}
-    return structs.replace(ending, evidence={**ending.evidence, "operator": record})
+    return guard.ending(gone, ctx.policy) if peer.retired_at is None else _RETIRED
