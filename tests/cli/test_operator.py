@@ -90,7 +90,8 @@ def test_a_peers_life_from_the_command_line(cli):
     cli("grant", "ada", "12.5", "--id", "once")
     cli("retire", "ada")
     report = cli("explain", "ada", "--json").json
-    assert [turn["action"] for turn in report["turns"]] == ["pardon", "new_version", "retire"]
+    actions = [turn["action"] for turn in report["turns"]]
+    assert actions == ["pardon", "new_version", "stake_grant", "retire"]
     assert (report["retired"], report["stakes"]["granted"]) == (True, 12.5)
     lines = cli("watch", "--no-follow", "--json", "--peer", "ada").out.splitlines()
     assert json.loads(lines[-1])["evidence"]["operator"]["reason"] == "the resolver was broken"
