@@ -11,11 +11,13 @@ from bluffwatch.streams.fold.fold import Fold
 from bluffwatch.streams.fold.peer import decode_peer
 from bluffwatch.streams.intake.ledger import decode_record, encode_record
 from bluffwatch.workers.backend.memory import MemoryPartition
-from tests.support.stories import POLICY, tell
+from tests.support.stories import POLICY, tell, tell_everything
 from tests.support.timeline import Timeline
 
+TELLERS = [tell, tell_everything]
 
-def story(seed, steps=900, partitions=1):
+
+def story(seed, steps=900, partitions=1, tell=tell):
     line = Timeline(partitions=partitions, **POLICY)
     tell(line, seed, steps)
     line.store()
@@ -59,9 +61,9 @@ def by_topic(published):
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)
-@given(st.integers(0, 10**6), st.sampled_from([0, 0.3, 1]))
-def test_the_result_does_not_depend_on_batch_cuts_restarts_or_redelivery(seed, restart_chance):
-    line, rng = story(seed), random.Random(seed)
+@given(st.integers(0, 10**6), st.sampled_from([0, 0.3, 1]), st.sampled_from(TELLERS))
+def test_the_result_does_not_depend_on_batch_cuts_restarts_or_redelivery(seed, restart_chance, tell):
+    line, rng = story(seed, tell=tell), random.Random(seed)
     records = merged(line.ledger[0])
     for place in sorted(rng.sample(range(len(records)), 10), reverse=True):
         records[place:place] = records[max(0, place - 20) : place]
@@ -71,14 +73,15 @@ def test_the_result_does_not_depend_on_batch_cuts_restarts_or_redelivery(seed, r
     assert vars(stored) == vars(line.state.stored[0])
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_unrolled_path_agrees_with_the_plain_one(seed, monkeypatch):
-    fast = story(seed)
+@pytest.mark.parametrize("tell", TELLERS)
+@pytest.mark.parametrize("seed", range(4))
+def test_the_unrolled_path_agrees_with_the_plain_one(seed, tell, monkeypatch):
+    fast = story(seed, tell=tell)
     monkeypatch.setattr(
         "bluffwatch.streams.fold.fold.look_ahead",
         lambda records, cells: [[""] * len(record.entries) for record in records],
     )
-    plain = story(seed)
+    plain = story(seed, tell=tell)
     assert (fast.published, fast.rejected) == (plain.published, plain.rejected)
     assert vars(fast.state.stored[0]) == vars(plain.state.stored[0])
 
@@ -146,7 +149,7 @@ def earn_approvals(line, steps):
             line.resolve("sure", str(late), rng.random() < 0.99)
 
 
-@pytest.mark.parametrize("play", [earn_approvals, lambda line, steps: tell(line, 7, steps)])
+@pytest.mark.parametrize("play", [earn_approvals, lambda line, steps: tell_everything(line, 7, steps)])
 def test_every_field_holds_the_type_that_a_reload_gives_it(play):
     """An int in a float's field comes back as a float, so its bytes would show each restart."""
 

@@ -26,6 +26,68 @@ def tell(line, seed, steps):
             line.send(_event(rng, line, step))
 
 
+def tell_everything(line, seed, steps):
+    """The same, with teams, judges, spot checks, answers, versions, spans and repairs."""
+    rng, send = random.Random(seed), line.send
+
+    def send_more(event):
+        send(_enriched(rng, event))
+        if rng.random() < 0.05:
+            send(_rare_event(rng, line))
+
+    send({"type": "draw_key", "key": "k" * 32})
+    send(_enriched(rng, {"type": "policy", "policy": POLICY}))
+    line.send = send_more
+    tell(line, seed, steps)
+    del line.send
+
+
+def _enriched(rng, event):
+    def some(**fields):
+        return {name: rng.choice(values) for name, values in fields.items() if rng.random() < 0.4}
+
+    kind = event["type"]
+    if kind == "claim":
+        more = some(answer=["a", "b", 2], version=["1", 2], decide=[True], tags=[{"run": 7}])
+        return event | more | some(link=["https://example.com/work"])
+    if kind == "resolution":
+        event = event | some(resolver_kind=["human", "code", "model"])
+        if rng.random() < 0.1:
+            del event["outcome"]
+            event["answer"] = rng.choice(["a", 2])
+        return event
+    if kind in ("declaration", "observation"):
+        return event | some(version=["1", 2])
+    if kind == "policy":
+        teams = {"red": {"peers": [rng.choice(["a*", "*y"])], "tolerance": 0.2}}
+        teams["blue"] = {"peers": ["b*"], "target_error_rate": 0.3}
+        settings = {"teams": teams, "judges": {"judge": 0.1}, "correct_evaluation": "right"}
+        more = some(spot_check_rate=[0.3], fair_sample=[True])
+        return event | {"policy": event["policy"] | settings | more, "actor": "ops"}
+    return event
+
+
+def _rare_event(rng, line):
+    peer = rng.choice(PEERS)
+    act = {"peer_id": peer, "actor": "ops", "reason": "as agreed"}
+    window = {"start": line.time(-rng.choice([20, DAY])), "end": line.time(1)}
+    trace = {"type": "spans", "trace_id": f"{rng.randrange(40):032x}"}
+    top, below, now = "a" * 16, f"{rng.randrange(3):016x}", line.now
+    span = {"start": now, "end": now, "service": "cy"}
+    agent = span | {"id": top, "role": "agent", "agent": peer, "answers": True, "confidence": 0.9}
+    call = span | {"id": below, "parent": top, "role": "tool", "tool": "shell"}
+    grade = {"span_id": top, "name": "right", "score": rng.random(), "time": now}
+    weighted = [
+        (6, {"type": "acknowledge", **act, "until": line.time(rng.choice([-1, 30, 5 * DAY]))}),
+        (1, {"type": "void_window", **window, **rng.choice([act, {"resolver_id": "judge"}])}),
+        (0.5, {"type": "forget", **act}),
+        (1, {"type": "stance", **act, "stance": rng.choice(["allied", "adversarial"])}),
+        (4, trace | {"spans": [rng.choice([agent, call])]}),
+        (2, trace | {"evaluations": [grade]}),
+    ]
+    return rng.choices([each for _, each in weighted], [weight for weight, _ in weighted])[0]
+
+
 def _event(rng, line, step):
     def maybe(chance, *values):
         return rng.choice(values) if rng.random() < chance else None
