@@ -203,12 +203,17 @@ class EmbeddedBackend(DirectBackend):
             peers, cells = dict(view.peers()), dict(view.all_cells())
             return PartitionCopy(0, view.store_id, end, view.header(), peers, cells)
 
-    def checkpoint(self) -> list[Piece]:
+    def checkpoint(self) -> Iterator[Piece]:
         """What the ledger is folded from, once the store has been upgraded or trimmed."""
         with self._readers.view() as view:
             if view.is_old:
                 raise Failure(f"run `bluffwatch serve` once on {self._folder}, to upgrade it")
-            return list(view.checkpoint())
+            yield from view.checkpoint()
+
+    @property
+    def ledger_end(self) -> int:
+        with self._readers.view() as view:
+            return view.bounds("ledger")[1]
 
     @property
     def is_trimmed(self) -> bool:
