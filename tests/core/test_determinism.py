@@ -62,7 +62,9 @@ def by_topic(published):
 
 @settings(max_examples=25, derandomize=True, deadline=None)
 @given(st.integers(0, 10**6), st.sampled_from([0, 0.3, 1]), st.sampled_from(TELLERS))
-def test_the_result_does_not_depend_on_batch_cuts_restarts_or_redelivery(seed, restart_chance, tell):
+def test_the_result_does_not_depend_on_batch_cuts_restarts_or_redelivery(
+    seed, restart_chance, tell
+):
     line, rng = story(seed, tell=tell), random.Random(seed)
     records = merged(line.ledger[0])
     for place in sorted(rng.sample(range(len(records)), 10), reverse=True):
@@ -149,7 +151,9 @@ def earn_approvals(line, steps):
             line.resolve("sure", str(late), rng.random() < 0.99)
 
 
-@pytest.mark.parametrize("play", [earn_approvals, lambda line, steps: tell_everything(line, 7, steps)])
+@pytest.mark.parametrize(
+    "play", [earn_approvals, lambda line, steps: tell_everything(line, 7, steps)]
+)
 def test_every_field_holds_the_type_that_a_reload_gives_it(play):
     """An int in a float's field comes back as a float, so its bytes would show each restart."""
 
