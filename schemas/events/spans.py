@@ -88,10 +88,22 @@ class Reading(Struct, kw_only=True, omit_defaults=True):
 
 
 class Sender(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """The token that spans came with. The role is `anonymous` on a server that has none."""
+    """The token that spans came with. The role is `anonymous` on a server that has none.
+
+    With `teams`, its spans and evaluations count only for those teams' peers.
+    """
 
     role: Literal["anonymous", "operator", "agent", "observer", "resolver"] = "operator"
     subject_id: Name | None = None
+    teams: tuple[Name, ...] = ()
+
+    @property
+    def realm(self) -> str:
+        """Differs between senders whose spans must be kept apart."""
+        return "".join(f"\0{team}" for team in self.teams)
+
+    def reaches(self, team: str | None) -> bool:
+        return not self.teams or team in self.teams
 
 
 class Spans(BaseEvent, tag="spans", kw_only=True):

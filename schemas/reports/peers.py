@@ -106,6 +106,9 @@ class PeerAlerts(Struct, kw_only=True):
     alerts: list[Verdict]
 
 
-class ActivePolicy(Struct, kw_only=True):
+class ActivePolicy(Struct, kw_only=True, omit_defaults=True):
+    """A team's view has only its own `teams`. The `withheld` settings show their defaults there."""
+
     version: str
     policy: Policy
+    withheld: list[str] = []

@@ -71,6 +71,10 @@ class AlertBook(Struct):
                 alert.acknowledged = None
             elif alert.finding == essence and alert.team == team and not alert.outdated:
                 continue
+            if alert.team not in (None, team):
+                # By this, those who follow only that team learn that they will hear no more.
+                evidence = finding.evidence | {"former_team": alert.team}
+                finding = structs.replace(finding, evidence=evidence)
             alert.finding, alert.team, alert.outdated = essence, team, False
             alert.verdict = self._publish(ctx, alert, "firing", finding, cause)
             yield alert.verdict

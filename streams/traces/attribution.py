@@ -166,6 +166,9 @@ class Attribution:
         sender, refusal = node.sender, None
         if sender.role == "agent" and event.peer_id != sender.subject_id:
             refusal = not_its_own(sender.subject_id, event.peer_id)
+        elif sender.teams and not sender.reaches(self.out.policy.team_of(event.peer_id)):
+            refusal = f"this token does not reach the span's agent, {event.peer_id!r}"
+        if refusal is not None:
             self.out.pass_over("unauthorised")
         self.out.events.append(Derived(event, node.time, sender, refusal))
         return refusal is None
@@ -280,7 +283,7 @@ def not_its_own(subject_id: str | None, peer_id: str) -> str:
 
 
 def _id_key(node: Node, name: str | None) -> str:
-    return f"{node.sender.subject_id or ''}\0{node.span.service}\0{name}"
+    return f"{node.sender.subject_id or ''}\0{node.span.service}\0{name}{node.sender.realm}"
 
 
 def _outermost_layer(node: Node, above: list[Node]) -> Span:

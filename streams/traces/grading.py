@@ -98,6 +98,10 @@ def outcome_of(evaluation: Evaluation, policy: Policy) -> bool | None:
 
 def _give(out: Results, grade: Grade, claims: list[TracedClaim]) -> None:
     for claim in claims:
+        # A rejection would tell the sender whose trace this is.
+        if not grade.sender.reaches(out.policy.team_of(claim.peer_id)):
+            out.pass_over("unauthorised")
+            continue
         resolution = Resolution(
             peer_id=claim.peer_id,
             claim_id=claim.claim_id,

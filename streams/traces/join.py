@@ -31,9 +31,9 @@ _REQUEUE_MILLIS = 1000
 
 
 def trace_key(event: Spans) -> str:
-    """An agent's token has its spans kept apart, so that it cannot pose as another's parent."""
+    """An agent's or a team's spans are kept apart, so that none can pose as another's parent."""
     own = event.sender.subject_id if event.sender.role == "agent" else ""
-    return TRACE.key("", f"{event.trace_id}{own}")
+    return TRACE.key("", f"{event.trace_id}{own}{event.sender.realm}")
 
 
 class TraceJoin(Struct, array_like=True):

@@ -41,6 +41,8 @@ class Caller:
     role: CallerRole
     subject_id: str | None = None
     resolver_kind: ResolverKind | None = None
+    # The teams that it is limited to, or none for the whole fleet.
+    teams: tuple[str, ...] = ()
 
     def vouch_for(self, event: Event) -> bool:
         """Raise Refusal unless the event is this caller's to send. True if it was filled in.

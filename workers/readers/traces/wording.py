@@ -10,8 +10,11 @@ K = TypeVar("K", bound=str)
 
 def trace_lines(report: TraceReport, most_agents: int | None = None) -> list[str]:
     """Plain text, which holds the senders' own names."""
+    agents = sorted(report.agents.items())
+    doings = [f"Agent {name}: {_doings(agent)}." for name, agent in agents[:most_agents]]
     if not (report.spans or report.evaluations):
-        return ["No spans have come."]
+        # A team's report has only its agents.
+        return doings or ["No spans have come."]
     found = (_some(report.calls, "tool call"), _some(report.claims, "claim"))
     lines = [
         f"{_some(report.spans, 'span')} gave {', '.join(found)} and "
@@ -19,8 +22,7 @@ def trace_lines(report: TraceReport, most_agents: int | None = None) -> list[str
     ]
     if report.dialects:
         lines.append(f"Dialects: {_listed(report.dialects)}.")
-    agents = sorted(report.agents.items())
-    lines += [f"Agent {name}: {_doings(agent)}." for name, agent in agents[:most_agents]]
+    lines += doings
     if most_agents is not None and len(agents) > most_agents:
         lines.append(f"And {_some(len(agents) - most_agents, 'more agent')}.")
     if report.evaluations:
