@@ -1,7 +1,10 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.services.fixtures import need
+from tests.services.cluster import Cluster
+from tests.services.fixtures import need, unique_prefix
+from tests.services.process import wait_until
+from tests.support.server import create_token, serve
 
 # Without these, Chromium calls its maker's servers as it starts.
 QUIET = [
@@ -42,3 +45,24 @@ def page(browser):
     yield page
     context.close()
     assert faults == []
+
+
+@pytest.fixture(scope="session")
+def clustered(services, tmp_path_factory):
+    """A server in front of Kafka and Redis, with a worker. Its `link` signs in as an operator.
+
+    Tests share it, so each uses peers of its own, and leaves the policy as it found it.
+    """
+    folder = tmp_path_factory.mktemp("clustered")
+    cluster = Cluster(services.kafka, services.redis, unique_prefix(), folder)
+    token = create_token(folder, "operator")
+    try:
+        cluster.create_topics()
+        cluster.worker()
+        tokens = folder / "data" / "tokens.json"
+        with serve(folder, "--tokens", tokens, env=cluster.env, token=token) as server:
+            server.link = f"{server.url}/#token={token}"
+            wait_until(lambda: server.http.get("/readyz").is_success, "the cluster")
+            yield server
+    finally:
+        cluster.remove()

@@ -1,6 +1,7 @@
 // The frame around the pages, and the way between them. `live.js` and `saved.js` feed it.
 
-import { h, patch, printable } from "./dom.js";
+import { followAddress, goBack } from "./address.js";
+import { h, onClick, patch, printable } from "./dom.js";
 import { Feed } from "./feed.js";
 import { FleetPage } from "./fleet.js";
 import { icon } from "./icons.js";
@@ -24,9 +25,9 @@ export class App {
       this.#banner,
       h("main", {}, this.fleet.element, this.peer.element, this.feed.element),
     );
-    addEventListener("hashchange", () => this.#navigate());
+    onClick(document.body, "back", goBack);
     addEventListener("keydown", (event) => this.#press(event));
-    this.#navigate();
+    followAddress(() => this.#navigate());
   }
 
   /** With `trouble`, a banner says it and everything on the page is marked as out of date. */
@@ -56,7 +57,7 @@ export class App {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.target.closest("input, dialog")) return;
     const page = document.body.dataset.page;
-    if (event.key === "Escape" && page === "peer") location.hash = "";
+    if (event.key === "Escape" && page === "peer") goBack();
     if (event.key === "/") {
       event.preventDefault();
       if (page !== "fleet") {

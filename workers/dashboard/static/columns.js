@@ -1,8 +1,9 @@
 // The fleet table's columns. A row is { peer, status, findings, order }, where order is by id.
 
+import { peerAddress } from "./address.js";
 import { h } from "./dom.js";
 import { count, decimal, gapOf, percent, points } from "./format.js";
-import { badge, gapBar, peerAddress } from "./parts.js";
+import { badge, gapBar } from "./parts.js";
 
 function figure(name, label, about, value, format) {
   return {

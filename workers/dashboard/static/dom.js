@@ -1,13 +1,22 @@
 // Building and updating elements. Strings only ever become text nodes.
 
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+// Persian, the Indic scripts and emoji are spelled with these, and they change what is drawn.
+const JOINING = "Arab Syrc Nkoo Mong Deva Beng Guru Gujr Orya Taml Telu Knda Mlym Sinh".split(" ");
+const JOINS = `[${JOINING.map((script) => `\\p{scx=${script}}`).join("")}]`;
+const SPELLING = [
+  String.raw`(?<=${JOINS})[\u200c\u200d](?=${JOINS})`,
+  String.raw`(?<=\p{M})(?<=${JOINS})\u200d`,
+  String.raw`(?<=\p{ExtPict}[\ufe0f\p{EMod}]?)\u200d(?=\p{ExtPict})`,
+  String.raw`(?<=\u{1f3f4})[\u{e0061}-\u{e007a}]{5}\u{e007f}`,
+];
+const CONTROL = String.raw`[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]`;
+const UNSEEN = new RegExp(`(${SPELLING.join("|")})|${CONTROL}`, "gu");
 const SPOKEN_ATTRIBUTES = new Set(["title", "aria-label"]);
 
 /** Control and direction characters are spelled out, so that one name cannot pose as another. */
 export function printable(text) {
-  return text.replace(UNPRINTABLE, (char) =>
-    char === "\n" ? "\\n" : `\\u${char.codePointAt(0).toString(16).padStart(4, "0")}`,
-  );
+  const code = (char) => `\\u${char.codePointAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(UNSEEN, (char, kept) => kept ?? (char === "\n" ? "\\n" : code(char)));
 }
 
 function nodesOf(children) {

@@ -3,7 +3,6 @@
 export const NO_DATA = "–";
 
 const GROUPED = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
-const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DATE_TIME = new Intl.DateTimeFormat(undefined, {
   dateStyle: "medium",
   timeStyle: "short",
@@ -46,11 +45,10 @@ export function powerOfTen(exponent) {
   return (10 ** exponent).toLocaleString("en", { maximumSignificantDigits: 3 });
 }
 
-/** Local time, with the date unless it is today. Undated input is stamped with the epoch. */
+/** Local time, always with its date: a page stays open past midnight. The epoch means undated. */
 export function when(at) {
   const date = new Date(at ?? 0);
-  if (!date.getTime()) return NO_DATA;
-  return (date.toDateString() === new Date().toDateString() ? TIME : DATE_TIME).format(date);
+  return date.getTime() ? DATE_TIME.format(date) : NO_DATA;
 }
 
 export function someOf(names, most = 3) {

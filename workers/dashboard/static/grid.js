@@ -1,8 +1,8 @@
 // The fleet table. Only the rows in view are in the document, however large the fleet.
 
+import { peerAddress } from "./address.js";
 import { COLUMNS, sorted } from "./columns.js";
 import { h, onClick, patch } from "./dom.js";
-import { peerAddress } from "./parts.js";
 
 // As `.grid .row` in fleet.css.
 const ROW_HEIGHT = 48;

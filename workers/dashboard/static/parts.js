@@ -1,13 +1,34 @@
 // The pieces that the pages are made of.
 
+import { peerAddress } from "./address.js";
+import { alertControls } from "./controls.js";
 import { h, svg } from "./dom.js";
 import { NO_DATA, percent, when } from "./format.js";
 import { icon } from "./icons.js";
 import { STATUSES, toneOf } from "./status.js";
 import { headline, words } from "./words.js";
 
-export function peerAddress(peerId) {
-  return `#${new URLSearchParams({ peer: peerId })}`;
+// A table with more columns than this stacks each row's cells where it is narrow.
+const COLUMNS_ON_A_PHONE = 4;
+
+export function peerLink(peerId) {
+  return h("a", { class: "name", href: peerAddress(peerId) }, h("bdi", {}, peerId));
+}
+
+/** An agent wrote the link, so it is followed only to a web page, which learns nothing of ours. */
+export function outsideLink(url, label = url) {
+  if (!/^https?:\/\//i.test(url)) return h("bdi", {}, url);
+  const attributes = { class: "link", href: url, target: "_blank", rel: "noreferrer", title: url };
+  return h("a", attributes, h("bdi", {}, label));
+}
+
+export function backButton() {
+  const attributes = { class: "button back", "data-back": "", "aria-keyshortcuts": "Escape" };
+  return h("button", attributes, icon("back"), "Back");
+}
+
+export function callout(tone, ...content) {
+  return h("p", { class: `callout ${tone}` }, icon(tone), h("span", {}, content));
 }
 
 export function badge(tone, label = STATUSES[tone].label) {
@@ -30,12 +51,15 @@ export function nothing(text) {
 
 /** A heading that starts with ">" marks a column of figures. */
 export function table(label, headings, rows) {
+  const names = headings.map((text) => text.replace(/^>/, ""));
   const kind = (index) => ({ class: headings[index].startsWith(">") ? "figure" : null });
-  const head = headings.map((text, index) => h("th", kind(index), text.replace(/^>/, "")));
-  const cells = (row) => row.map((cell, index) => h("td", kind(index), cell ?? NO_DATA));
+  const head = names.map((name, index) => h("th", kind(index), name));
+  const cell = (value, index) =>
+    h("td", { ...kind(index), "data-name": names[index] }, value ?? NO_DATA);
+  const stacks = headings.length > COLUMNS_ON_A_PHONE ? " stacks" : "";
   return h(
     "div",
-    { class: "scroller", tabindex: 0, role: "group", "aria-label": label },
+    { class: `scroller${stacks}`, tabindex: 0, role: "group", "aria-label": label },
     h(
       "table",
       {},
@@ -43,7 +67,7 @@ export function table(label, headings, rows) {
       h(
         "tbody",
         {},
-        rows.map((row) => h("tr", {}, cells(row))),
+        rows.map((row) => h("tr", {}, row.map(cell))),
       ),
     ),
   );
@@ -98,20 +122,35 @@ export function timeOf(at) {
   return when(at) === NO_DATA ? null : h("time", { datetime: at, title: at }, when(at));
 }
 
-/** One verdict. With `named`, it leads with a link to its peer. */
-export function verdictItem(verdict, { named = false } = {}) {
+/** What an operator did, such as "Pardon by maria: the grader was down". */
+export function signed(deed, { actor, reason }) {
+  return [deed, actor && [" by ", h("bdi", {}, actor)], reason && [": ", h("bdi", {}, reason)]];
+}
+
+function operatorsNote({ acknowledged, evidence }) {
+  if (acknowledged) return signed(`Acknowledged until ${when(acknowledged.until)}`, acknowledged);
+  const act = evidence?.operator;
+  if (act?.action === "acknowledge") return signed("Acknowledgement taken back", act);
+  return act && signed(words(act.action), act);
+}
+
+/** One verdict. With `named`, it leads with a link to its peer. `controls` suit a firing alert. */
+export function verdictItem(verdict, { named = false, controls = false } = {}) {
   const tone = toneOf(verdict);
   const title = h("bdi", { class: "headline" }, headline(verdict));
-  const link = h("a", { href: peerAddress(verdict.peer_id) }, h("bdi", {}, verdict.peer_id));
   const action = words(tone === "ended" ? verdict.status : verdict.directive);
   const code = `${verdict.verdict}, ${verdict.severity}`;
   const tag = h("span", { class: "tag", title: code }, action);
+  const lead = named ? peerLink(verdict.peer_id) : [title, tag];
+  const note = operatorsNote(verdict);
   return h(
     "li",
     { class: `verdict ${tone}` },
     icon(tone),
-    h("div", { class: "top" }, named ? link : [title, tag], timeOf(verdict.at)),
+    h("div", { class: "top" }, lead, timeOf(verdict.at)),
     named && h("div", { class: "top" }, title, tag),
     h("p", {}, verdict.message),
+    note && h("p", { class: "note" }, note),
+    controls && alertControls(verdict),
   );
 }
