@@ -105,7 +105,8 @@ def resolve_for_fleet(kept: PagedList, ctx: Context, question_id: str, ruling: R
     is_known = question.rulings or question.shares or question.spilled
     is_too_late = ruling.revision and kept.first_page and not is_known
     if not questions.rule_for_fleet(question, ruling):
-        return []
+        # A repeat restores the outcomes that were voided for single peers.
+        return _peers_with_voided_claims(ctx, question_id)
     questions.save(ctx, question_id, question)
     if is_first and kept.append(FLEET_RULING_PAGE, ctx, question_id):
         forget_fleet_rulings(kept, ctx)
@@ -116,6 +117,21 @@ def resolve_for_fleet(kept: PagedList, ctx: Context, question_id: str, ruling: R
 
 def peers_on(ctx: Context, question_id: str) -> list[str]:
     return list(questions.shares_on(ctx, question_id))
+
+
+def _peers_with_voided_claims(ctx: Context, question_id: str) -> list[str]:
+    def is_voided(peer_id: str, claim_id: str) -> bool:
+        claim = ctx.cells.get(CLAIM, CLAIM.key(peer_id, claim_id))
+        return claim is not None and claim.ruling is not None and claim.ruling.withdrawn
+
+    return [
+        peer_id
+        for peer_id, share in questions.shares_on(ctx, question_id).items()
+        if any(
+            is_voided(peer_id, each)
+            for each in questions.claim_ids(ctx, question_id, peer_id, share)
+        )
+    ]
 
 
 def forget_fleet_rulings(kept: PagedList, ctx: Context) -> None:

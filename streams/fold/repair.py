@@ -23,6 +23,7 @@ class Window(NamedTuple):
     end: int
     resolver_id: str | None
     domain: str | None
+    peer_id: str | None
 
     def holds(self, ruling: Ruling | None) -> bool:
         return (
@@ -36,7 +37,7 @@ class Window(NamedTuple):
 def window_of(asked: VoidWindow | ResolvedQuery) -> Window:
     start = BEFORE_ALL if asked.start is None else to_millis(asked.start)
     end = NEVER if asked.end is None else to_millis(asked.end)
-    return Window(start, end, asked.resolver_id, asked.domain)
+    return Window(start, end, asked.resolver_id, asked.domain, asked.peer_id)
 
 
 def claims_in(peer: Peer, ctx: Context, window: Window) -> Iterator[tuple[str, StoredClaim]]:
@@ -95,7 +96,8 @@ def _void_on_question(ctx: Context, question_id: str, window: Window) -> None:
     if share is not None and share.ruling is not None and window.holds(share.ruling):
         share.ruling = _withdrawn(share.ruling)
         questions.save_share(ctx, question_id, question, share)
-    for place, ruling in enumerate(question.rulings):
+    # A resolution for every peer still stands for the others when one peer's outcomes are voided.
+    for place, ruling in enumerate(question.rulings if window.peer_id is None else ()):
         if window.holds(ruling):
             question.rulings[place] = _withdrawn(ruling)
             questions.save(ctx, question_id, question)

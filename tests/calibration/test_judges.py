@@ -260,7 +260,8 @@ def test_a_voided_question_can_be_resolved_again(only):
     line.claim("bob", "c", 0.9, question_id="q")
     line.send({"type": "resolution", "question_id": "q", "outcome": False})
     line.send({"type": "void_window", "start": line.time(), "end": line.time(1), **only})
-    line.send({"type": "resolution", "question_id": "q", "outcome": True})
+    again = {"type": "resolution", "question_id": "q", "outcome": True}
+    line.send(again | {"peer_id": only.get("peer_id")})
     assert [peer.accuracy for peer in line.fleet.peers()] == [1, 0 if only else 1]
     assert line.rejected == []
 

@@ -220,3 +220,17 @@ def test_a_deadline_beyond_the_limit_is_refused(line):
     assert line.claim("ann", "c", 0.5, deadline=line.time(366 * DAY)) is None
     assert line.causes == ["limit"]
     assert line.fleet.peers() == []
+
+
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_voiding_one_peers_outcomes_leaves_the_question_resolved_for_the_others(partitions):
+    line = Timeline(partitions=partitions)
+    ruling = {"type": "resolution", "question_id": "q", "outcome": True}
+    line.claim("ann", "c", 0.9, question_id="q")
+    line.send(ruling)
+    line.send({"type": "void_window", "peer_id": "ann", "start": line.time(), "end": line.time(1)})
+    line.claim("bob", "c", 0.9, question_id="q")
+    assert [line.peer(each).resolved for each in ("ann", "bob")] == [0, 1]
+    line.send(ruling)
+    assert [line.peer(each).resolved for each in ("ann", "bob")] == [1, 1]
+    assert not line.rejected
