@@ -13,11 +13,11 @@ from msgspec import Struct
 from bluffwatch.schemas.events import Claim, StakeGrant
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.schemas.reports.claims import StakeBalance
-from bluffwatch.streams.base.context import Context
+from bluffwatch.streams.base.context import TIMERS, Context
 from bluffwatch.streams.base.errors import Refusal
 from bluffwatch.streams.base.guard import Appraisal, CardKeys, Guard
 from bluffwatch.streams.base.stored_claim import StoredClaim
-from bluffwatch.streams.base.times import UNDATED
+from bluffwatch.streams.base.times import NEVER, UNDATED
 
 # Amounts are whole millionths, so that they are conserved exactly.
 UNIT = 10**6
@@ -25,7 +25,7 @@ MAX_GRANTED = 10**12
 # Corrections can charge stake that has been used again. The total must still fit in 64 bits.
 _MOST_FORFEITED = 4 * MAX_GRANTED * UNIT
 _DAY = 86_400_000
-# A balance is low once less than this part of the grant is left.
+# A balance is low once less than this part of the grant is left, or less than the latest stake.
 _LOW = 0.2
 
 
@@ -50,6 +50,7 @@ class Account(Struct, Guard, array_like=True, omit_defaults=True, gc=False):
     renewed_at: int = UNDATED
     # What the settled stakes would have lost if every confidence had been right.
     honest_loss: int = 0
+    latest_stake: int = 0
 
     events = (StakeGrant,)
 
@@ -65,9 +66,30 @@ class Account(Struct, Guard, array_like=True, omit_defaults=True, gc=False):
         """Call this before a change to the losses or the rate, so that neither reaches back."""
         self.renewed = self._renewed_by(ctx.time)
         self.renewed_at = max(self.renewed_at, ctx.time)
+        if self.renews:
+            ctx.dirty |= TIMERS
 
-    def _is_low(self, now: int) -> bool:
-        return self.available(now) + self.held < _LOW * self.granted
+    def left(self, now: int) -> int:
+        """What has not been lost, whether it is held or not."""
+        return self.available(now) + self.held
+
+    def _shortfall(self, now: int) -> int:
+        """How much more it needs so as not to be low."""
+        enough = max(round(_LOW * self.granted), min(self.latest_stake, self.granted))
+        return enough - self.left(now)
+
+    def is_low(self, now: int) -> bool:
+        return self._shortfall(now) > 0
+
+    def due(self, policy: Policy) -> int:
+        """When renewal lifts a low balance, so that the counts can follow."""
+        if not self.renews or (short := self._shortfall(self.renewed_at)) <= 0:
+            return NEVER
+        return min(self.renewed_at - short * _DAY // -self.renews, NEVER)
+
+    def advance(self, ctx: Context) -> None:
+        if (due := self.due(ctx.policy)) <= ctx.clock:
+            self.renewed, self.renewed_at = self._renewed_by(due), due
 
     def take(self, ctx: Context, event: StakeGrant, card_keys: CardKeys, signed: bool) -> None:
         granted = self.granted + round(event.amount * UNIT)
@@ -77,6 +99,7 @@ class Account(Struct, Guard, array_like=True, omit_defaults=True, gc=False):
         if event.renews_per_day is not None:
             self._renew(ctx)
             self.renews = round(event.renews_per_day * UNIT)
+        ctx.dirty |= TIMERS
 
     def binds(self, event: Claim, ctx: Context) -> bool:
         """A stake binds if it is covered, and if the claim can be scored, so that it is at risk."""
@@ -90,6 +113,10 @@ class Account(Struct, Guard, array_like=True, omit_defaults=True, gc=False):
     def on_claim(self, ctx: Context, event: Claim, seen: Appraisal, claim: StoredClaim) -> None:
         if not event.stake:
             return
+        if self.granted:
+            self.latest_stake = round(event.stake * UNIT)
+            if self.renews and self.is_low(self.renewed_at):
+                self._renew(ctx)
         if not seen.stake_binding:
             self.uncovered_claims += 1
             return
@@ -130,8 +157,7 @@ class Account(Struct, Guard, array_like=True, omit_defaults=True, gc=False):
         self.renewed = min(self.renewed, self.forfeited)
 
     def counts(self, policy: Policy) -> Mapping[str, int]:
-        """As of its last settled stake: counts do not follow the clock."""
-        return {"low_stakes": 1} if self._is_low(self.renewed_at) else {}
+        return {"low_stakes": 1} if self.granted and self.is_low(self.renewed_at) else {}
 
     def retire(self) -> None:
         self.held = 0
@@ -148,5 +174,5 @@ class Account(Struct, Guard, array_like=True, omit_defaults=True, gc=False):
             renews_per_day=self.renews / UNIT,
             renewed=self._renewed_by(ctx.time) / UNIT,
             honest_loss=self.honest_loss / UNIT,
-            low=self._is_low(ctx.time),
+            low=self.is_low(ctx.time),
         )

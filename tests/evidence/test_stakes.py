@@ -170,3 +170,26 @@ def test_a_rate_that_covers_the_honest_loss_keeps_an_honest_peer_going():
         line.wait(DAY)
     stakes = line.peer("ann").stakes
     assert (stakes.uncovered_claims, stakes.honest_loss) == (0, pytest.approx(20 * 0.9))
+
+
+def counted_low(line):
+    line.store()
+    return line.folds[0].header.counts.get("low_stakes", 0)
+
+
+def test_a_balance_that_cannot_cover_the_peers_stakes_is_low(line):
+    line.play("ann", 1.0, [False], stake=6)
+    assert not line.claim("ann", "dry", 0.9, stake=6).stake_binding
+    assert (line.peer("ann").stakes.low, counted_low(line)) == (True, 1)
+    line.send(grant(10, "more"))
+    assert (line.peer("ann").stakes.low, counted_low(line)) == (False, 0)
+
+
+def test_the_count_of_low_balances_follows_a_renewal_while_the_peer_is_idle(line):
+    line.send(grant(0, "renewing") | {"renews_per_day": 1})
+    line.play("ann", 1.0, [False] * 9, stake=1)
+    line.wait(DAY - 1)
+    assert (line.peer("ann").stakes.low, counted_low(line)) == (True, 1)
+    line.wait(1)
+    assert (line.peer("ann").stakes.low, counted_low(line)) == (False, 0)
+    assert balance(line) == (2, 0, 9)
