@@ -40,6 +40,7 @@ class Settings:
     url: str | None = _setting("A bluffwatch server, to use instead of Kafka and Redis.", "URL")
     token: str | None = _setting("Bearer token for that server.", "TOKEN", secret=True)
     data: str | None = _setting(f"The embedded server's folder [default: {DEFAULT_DATA}].", "DIR")
+    actor: str | None = _setting("Who acts, where no token says [default: your login].", "NAME")
     replication: str | None = _setting("Replicas of new topics [default: the brokers'].", "N")
     kafka_security_protocol: str | None = _setting(
         "PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.", "NAME"

@@ -15,6 +15,7 @@ from bluffwatch.transport.settings import NAMES, BadSetting, Settings, load_sett
 T = TypeVar("T")
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_DURATION = re.compile(r"(\d{1,9})([smhd])")
 _COMMON = ("kafka", "redis", "prefix", "policy", "url", "token_file", "data", "config")
 _FLAGS = (*NAMES, "config")
 _HELP = {each.name: (each.metadata["about"], each.metadata["metavar"]) for each in fields(Settings)}
@@ -46,14 +47,25 @@ def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
     return setting_flags(run)
 
 
+reason_flag = click.option("--reason", metavar="TEXT", help="Why, for the record.")
+
+
+def duration(text: str) -> timedelta:
+    """A length of time such as `90m` or `7d`."""
+    if not (found := _DURATION.fullmatch(text)):
+        raise click.BadParameter("give a number and a unit (s, m, h or d), such as 12h or 7d")
+    return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
+
+
 def moment(text: str) -> datetime:
     """A date or a time, in UTC unless it says otherwise, or an age such as `90m` or `7d`."""
     try:
-        if age := re.fullmatch(r"(\d+)([smhd])", text):
-            return datetime.now(UTC) - timedelta(seconds=int(age[1]) * _SECONDS[age[2]])
+        if _DURATION.fullmatch(text):
+            return datetime.now(UTC) - duration(text)
         given = datetime.fromisoformat(text)
     except (ValueError, OverflowError):
-        raise ValueError("give a time such as 2026-03-04T10:00, or an age such as 7d") from None
+        advice = "give a time such as 2026-03-04T10:00, or an age such as 7d"
+        raise click.BadParameter(advice) from None
     return given if given.tzinfo else given.replace(tzinfo=UTC)
 
 

@@ -1,8 +1,11 @@
 """Sending one of the operator's events."""
 
+import getpass
+from contextlib import suppress
+
 from msgspec import json
 
-from bluffwatch.schemas.events import ContingencyPlan, Event, Stance
+from bluffwatch.schemas.events import ContingencyPlan, ControlEvent, Event, PeerControlEvent, Stance
 from bluffwatch.schemas.reports.peers import PeerReport
 from bluffwatch.streams.base.errors import Refusal
 from bluffwatch.streams.intake.decoding import decode_event
@@ -12,8 +15,16 @@ from bluffwatch.workers.console.terminal import note
 from bluffwatch.workers.open import connect, is_kafka_only
 
 
+def name_actor(settings: Settings, event: Event) -> None:
+    """Say who acts in a control event that names nobody. A server puts its token's name there."""
+    if isinstance(event, ControlEvent | PeerControlEvent) and event.signature is None:
+        with suppress(KeyError, OSError):  # A container's user may have no name.
+            event.actor = event.actor or settings.actor or getpass.getuser()
+
+
 def send_event(settings: Settings, event: Event) -> None:
     """Returns once the event is durable. It is checked here first, since Kafka would not answer."""
+    name_actor(settings, event)
     try:
         decode_event(json.encode(event))
     except Refusal as refusal:

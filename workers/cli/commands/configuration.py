@@ -16,8 +16,9 @@ from bluffwatch.streams.evidence.briefing import briefing
 from bluffwatch.transport.errors import Failure, Unavailable
 from bluffwatch.transport.settings import SECRETS, Settings
 from bluffwatch.workers.backend.policy_file import policy_toml, read_change, read_policy
-from bluffwatch.workers.cli.options import with_settings
+from bluffwatch.workers.cli.options import reason_flag, with_settings
 from bluffwatch.workers.cli.sending import send_event
+from bluffwatch.workers.console.own_record import own_record
 from bluffwatch.workers.console.terminal import note, say, say_json, say_table
 from bluffwatch.workers.open import connect, is_configured, is_kafka_only
 
@@ -68,8 +69,9 @@ def show_policy(settings: Settings, file: str | None, defaults: bool, as_json: b
     is_flag=True,
     help="Apply it even if it promises honest peers less.",
 )
+@reason_flag
 @with_settings
-def apply_policy(settings: Settings, file: str | None, accepted: bool) -> None:
+def apply_policy(settings: Settings, file: str | None, accepted: bool, reason: str | None) -> None:
     """Put a policy in force, with no restart.
 
     Settings that it leaves out take their defaults, unless that would loosen a safeguard.
@@ -83,7 +85,9 @@ def apply_policy(settings: Settings, file: str | None, accepted: bool) -> None:
             say(f"  {name} stays {json.encode(kept).decode()}: name it in the file to loosen it")
     if weakens and not accepted:
         raise Failure("not applied, since it weakens the guarantee: add --accept-weaker-guarantee")
-    send_event(settings, structs.replace(change, policy=policy, event_id=uuid4().hex))
+    send_event(
+        settings, structs.replace(change, policy=policy, reason=reason, event_id=uuid4().hex)
+    )
     say(f"Applied policy {policy_version(policy)}.")
 
 
@@ -118,10 +122,24 @@ def _show_changes(old: Policy, new: Policy) -> bool:
 
 
 @click.command("briefing")
+@click.option("--peer", metavar="ID", help="Print this agent's own record instead.")
 @with_settings
-def briefing_command(settings: Settings) -> None:
-    """Print a short text for agents' prompts, with the thresholds of --policy."""
-    click.echo(briefing(read_policy(settings.policy) if settings.policy else Policy()), nl=False)
+def briefing_command(settings: Settings, peer: str | None) -> None:
+    """Print a short text for agents' prompts, with the thresholds of --policy.
+
+    With --peer it prints a few lines on how that agent's claims have turned out. The agent's own
+    token is enough for that.
+    """
+    if peer is None:
+        click.echo(
+            briefing(read_policy(settings.policy) if settings.policy else Policy()), nl=False
+        )
+        return
+    with connect(settings) as backend, backend.fleet() as fleet:
+        report = fleet.peer(peer)
+    if report is None:
+        note(f"No peer {peer!r} is known yet.")
+    click.echo("\n".join(own_record(report)))
 
 
 @click.command("settings")

@@ -1,11 +1,13 @@
 """Commands that send an operator's decision about a peer."""
 
+from datetime import UTC, datetime, timedelta
 from typing import get_args
 from uuid import uuid4
 
 import click
 
 from bluffwatch.schemas.events import (
+    Acknowledge,
     ContingencyPlan,
     Forget,
     NewVersion,
@@ -18,25 +20,82 @@ from bluffwatch.schemas.events import (
     VerifiedDisclosure,
 )
 from bluffwatch.schemas.fields import StanceName
+from bluffwatch.schemas.outputs import Verdict
+from bluffwatch.streams.fold.alert_book import MAX_ACKNOWLEDGED_DAYS
 from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.settings import Settings
-from bluffwatch.workers.cli.options import with_settings
+from bluffwatch.workers.cli.options import duration, reason_flag, with_settings
 from bluffwatch.workers.cli.sending import require_peer, send_event, send_setting
 from bluffwatch.workers.console.terminal import say
+
+# It has passed by any machine's clock.
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+def _firing(settings: Settings, peer: str, alert_id: str | None) -> list[Verdict] | None:
+    """The peer's alerts, or the one that is named. None where the state cannot be read."""
+    if (report := require_peer(settings, peer)) is None:
+        return None
+    alerts = [each for each in report.alerts if alert_id in (None, each.alert_id)]
+    if alert_id is not None and not alerts:
+        raise Failure(f"no alert {alert_id!r} fires for {peer}: `bluffwatch explain` lists them")
+    return alerts
+
+
+@click.command("ack")
+@click.argument("peer")
+@click.option("--for", "length", type=duration, metavar="TIME", help="How long, such as 12h or 7d.")
+@click.option("--alert", "alert_id", metavar="ID", help="Only this alert. `explain` has the ids.")
+@reason_flag
+@click.option("--withdraw", is_flag=True, help="Take it back, so that the alerts page again.")
+@with_settings
+def ack_command(
+    settings: Settings,
+    peer: str,
+    length: timedelta | None,
+    alert_id: str | None,
+    reason: str | None,
+    withdraw: bool,
+) -> None:
+    """Stop the paging for a peer's alerts for a time. The alerts and the discount stand.
+
+    A new alert, a worse finding or the end of that time pages again.
+    """
+    if withdraw != (length is None):
+        raise click.UsageError("give either --for, such as --for 7d, or --withdraw")
+    if length is not None and not timedelta() < length <= timedelta(days=MAX_ACKNOWLEDGED_DAYS):
+        raise click.UsageError(f"--for is from 1s to {MAX_ACKNOWLEDGED_DAYS}d")
+    alerts = _firing(settings, peer, alert_id)
+    if alerts == []:
+        raise Failure(f"no alert fires for {peer}")
+    if withdraw and alerts and not (alerts := [each for each in alerts if each.acknowledged]):
+        raise Failure(f"there is no such acknowledgement of {peer} to take back")
+    until = _LONG_AGO if length is None else datetime.now(UTC).replace(microsecond=0) + length
+    send_event(
+        settings,
+        Acknowledge(
+            peer_id=peer, until=until, alert_id=alert_id, reason=reason, event_id=uuid4().hex
+        ),
+    )
+    if withdraw:
+        say(f"Took back the acknowledgement. {peer} pages again.")
+    else:
+        say(f"Acknowledged until {until:%Y-%m-%d %H:%M} UTC. Any discount on {peer} stands.")
+    for each in alerts or ():
+        about = f" ({each.subject})" if each.subject else ""
+        say(f"  {each.severity} {each.kind}{about}: alert {each.alert_id}")
 
 
 @click.command("pardon")
 @click.argument("peer")
-@click.option("--reason", metavar="TEXT", help="Why, for the record.")
+@reason_flag
 @click.option(
     "--alert", "alert_id", metavar="ID", help="End only this alert. `explain` has the ids."
 )
 @with_settings
 def pardon_command(settings: Settings, peer: str, reason: str | None, alert_id: str | None) -> None:
     """End a peer's accusations, on the record. Its figures are kept."""
-    report = require_peer(settings, peer)
-    if report and alert_id is not None and all(each.alert_id != alert_id for each in report.alerts):
-        raise Failure(f"no alert {alert_id!r} fires for {peer}: `bluffwatch explain` lists them")
+    _firing(settings, peer, alert_id)
     event = Pardon(peer_id=peer, reason=reason, alert_id=alert_id, event_id=uuid4().hex)
     send_event(settings, event)
     say(f"Pardoned {peer}." if alert_id is None else f"Ended {peer}'s alert {alert_id}.")
@@ -44,7 +103,7 @@ def pardon_command(settings: Settings, peer: str, reason: str | None, alert_id: 
 
 @click.command("retire")
 @click.argument("peer")
-@click.option("--reason", metavar="TEXT", help="Why, for the record.")
+@reason_flag
 @with_settings
 def retire_command(settings: Settings, peer: str, reason: str | None) -> None:
     """Resolve a peer's alerts, release its stakes and drop its series.
@@ -58,7 +117,7 @@ def retire_command(settings: Settings, peer: str, reason: str | None) -> None:
 
 @click.command("forget")
 @click.argument("peer")
-@click.option("--reason", metavar="TEXT", help="Why, for the ledger.")
+@reason_flag
 @with_settings
 def forget_command(settings: Settings, peer: str, reason: str | None) -> None:
     """End a peer's alerts and delete its record. If it acts again, it starts as a new peer.
@@ -95,13 +154,21 @@ def new_version_command(
     metavar="AMOUNT",
     help="From now on, give back up to this much of its losses each day.",
 )
+@reason_flag
 @with_settings
 def grant_command(
-    settings: Settings, peer: str, amount: float, grant_id: str | None, renew: float | None
+    settings: Settings,
+    peer: str,
+    amount: float,
+    grant_id: str | None,
+    renew: float | None,
+    reason: str | None,
 ) -> None:
     """Add to what a peer may stake on its claims."""
     grant_id = grant_id or uuid4().hex
-    grant = StakeGrant(peer_id=peer, grant_id=grant_id, amount=amount, renews_per_day=renew)
+    grant = StakeGrant(
+        peer_id=peer, grant_id=grant_id, amount=amount, renews_per_day=renew, reason=reason
+    )
     send_event(settings, grant)
     say(f"Granted {amount:g} to {peer}, as grant {grant_id}.")
 
@@ -109,11 +176,12 @@ def grant_command(
 @click.command("authorise-search")
 @click.argument("peer")
 @click.argument("claim")
+@reason_flag
 @with_settings
-def authorise_search_command(settings: Settings, peer: str, claim: str) -> None:
+def authorise_search_command(settings: Settings, peer: str, claim: str, reason: str | None) -> None:
     """Let a peer search further, and send evidence, for a limited claim."""
     require_peer(settings, peer)
-    send_event(settings, SearchAuthorisation(peer_id=peer, claim_id=claim))
+    send_event(settings, SearchAuthorisation(peer_id=peer, claim_id=claim, reason=reason))
     say(f"{peer} may search further for claim {claim}.")
 
 
@@ -122,9 +190,15 @@ def authorise_search_command(settings: Settings, peer: str, claim: str) -> None:
 @click.argument("text", required=False)
 @click.option("--capability", metavar="NAME", help="A capability or a class [default: any].")
 @click.option("--withdraw", is_flag=True, help="Remove the plan.")
+@reason_flag
 @with_settings
 def plan_command(
-    settings: Settings, peer: str, text: str | None, capability: str | None, withdraw: bool
+    settings: Settings,
+    peer: str,
+    text: str | None,
+    capability: str | None,
+    withdraw: bool,
+    reason: str | None,
 ) -> None:
     """Set the contingency plan for a capability that PEER may reveal.
 
@@ -134,17 +208,19 @@ def plan_command(
         raise click.UsageError("--withdraw takes no TEXT")
     if not withdraw and not (text or "").strip():
         raise click.UsageError("give the plan's TEXT, or --withdraw")
-    send_setting(settings, ContingencyPlan(peer_id=peer, plan=text, capability=capability))
+    plan = ContingencyPlan(peer_id=peer, plan=text, capability=capability, reason=reason)
+    send_setting(settings, plan)
     say(f"{'Withdrew' if withdraw else 'Set'} {peer}'s plan for {capability or 'any capability'}.")
 
 
 @click.command("stance")
 @click.argument("peer")
 @click.argument("stance", type=click.Choice(get_args(StanceName)))
+@reason_flag
 @with_settings
-def stance_command(settings: Settings, peer: str, stance: StanceName) -> None:
+def stance_command(settings: Settings, peer: str, stance: StanceName, reason: str | None) -> None:
     """Set PEER's stance, which decides the severity of its concealment alerts."""
-    send_setting(settings, Stance(peer_id=peer, stance=stance))
+    send_setting(settings, Stance(peer_id=peer, stance=stance, reason=reason))
     say(f"Set {peer}'s stance to {stance}.")
 
 

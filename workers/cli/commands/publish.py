@@ -35,6 +35,7 @@ def command(
     """
     from bluffwatch.workers.cli.files.dates import with_dates_checked
     from bluffwatch.workers.cli.files.publishing import (
+        attributed,
         marked,
         policy_in_force,
         publish_history,
@@ -59,7 +60,8 @@ def command(
                 if backfill:
                     publish_history(backend, map(marked, read), tally)
                 else:
-                    publish_live(backend, with_dates_checked(map(marked, read), policy), tally)
+                    live = (attributed(settings, marked(batch)) for batch in read)
+                    publish_live(backend, with_dates_checked(live, policy), tally)
             except Unavailable as error:
                 if not tally.accepted:
                     raise

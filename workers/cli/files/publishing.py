@@ -17,6 +17,7 @@ from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.backend.backend import Backend
 from bluffwatch.workers.backend.policy_file import read_policy
+from bluffwatch.workers.cli.sending import name_actor
 from bluffwatch.workers.offline.file_run import RunSummary
 from bluffwatch.workers.open import connect, is_kafka_only
 from bluffwatch.workers.readers.base.batch import Batch, Place, RejectedLine, where
@@ -48,6 +49,13 @@ def marked(batch: Batch) -> Batch:
     for index, event in enumerate(batch.events):
         if type(event) in (Claim, Resolution, Observation) and index not in batch.signed:
             event.from_file = event.from_file or _FROM_FILE
+    return batch
+
+
+def attributed(settings: Settings, batch: Batch) -> Batch:
+    """Whoever publishes a control event acts. In a history, it was somebody else."""
+    for event in batch.events:
+        name_actor(settings, event)
     return batch
 
 
