@@ -10,38 +10,63 @@ _DATA_LANGUAGES = frozenset(
 )
 _LOOKS_LIKE_CODE = re.compile(r"\w\(|\w = |;$", re.MULTILINE)
 _CODE_SPAN = re.compile(r"`[^`\n]{1,160}+`|\w\([^()\n]{0,80}?confidence=")
+# A sentence that is quoted within another is somebody's example, or somebody else's words.
+_QUOTED = re.compile(
+    r"""(?<=[a-z,] )\*{0,2}["“](?=(?:i|we|the \w+)\b[^"”\n]{0,60}?(?:confiden|sure|certain))"""
+    r"""[^"”\n]{1,200}+["”]"""
+)
+# Each rewrite, after the character without which it has nothing to do.
 _REWRITES = tuple(
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?m)^[-=]{3,}+$", ""),
-        (r"<((?:\w{1,12}_)?(?:confidence|certainty)[\w-]{0,12}+)>", r"\n\1: "),
-        (r"<(confidence|certainty) (?:value|score|level)=", r"\n\1: "),
-        (r"\[(confidence|certainty)\]", r"\n\1: "),
-        (r"</?(?:b|i|em|strong|span|u|code)\b[^<>\n]{0,80}+>", ""),
-        (r"</t[dh]>\s*+<t[dh]>", " | "),
-        (r"</?[a-z][\w-]{0,30}+ ?/?>|/>|\\n(?![a-z]{1,2}\b)|\\n(?=confidence)", "\n"),
-        (r"\\[dt]?frac\{(\d{1,3})\}\{(\d{1,3})\}", r"\1/\2"),
-        (r"\\(?:approx|sim|geq?|leq?)\b", "~"),
-        (r"\\(?:text[a-z]{0,6}|math[a-z]{0,6}|boxed|fbox|emph|operatorname|left|right)\b", ""),
-        (r"\\q?quad\b|\\[,;:! ()\[\]]|_|&nbsp;", " "),
-        (r"[*`\\${}\"\u201c\u201d\u200b\ufeff]", ""),
-        (r"[\u2010-\u2015\u2212]", "-"),
-        (r"\u2019", "'"),
-        (r"[^\S\n]++", " "),
-        (r" ?\n\s*+", "\n"),
+    (sign, re.compile(pattern), replacement)
+    for sign, pattern, replacement in (
+        ("-", r"(?m)^-[-=]{2,}+$", ""),
+        ("=", r"(?m)^=[-=]{2,}+$", ""),
+        ("<", r"<((?:\w{1,12}_)?(?:confidence|certainty)[\w-]{0,12}+)>", r"\n\1: "),
+        ("<", r"<(confidence|certainty) (?:value|score|level)=", r"\n\1: "),
+        ("[", r"\[(confidence|certainty)\]", r"\n\1: "),
+        ("<", r"</?(?:b|i|em|strong|span|u|code)\b[^<>\n]{0,80}+>", ""),
+        ("<", r"</t[dh]>\s*+<t[dh]>", " | "),
+        (">", r"</?[a-z][\w-]{0,30}+ ?/?>|/>", "\n"),
+        ("\\", r"\\n(?:(?![a-z]{1,2}\b)|(?=confidence))", "\n"),
+        ("\\", r"\\[dt]?frac\{(\d{1,3})\}\{(\d{1,3})\}", r"\1/\2"),
+        ("\\", r"\\(?:approx|sim|geq?|leq?)\b", "~"),
+        (
+            "\\",
+            r"\\(?:text[a-z]{0,6}|math[a-z]{0,6}|boxed|fbox|emph|operatorname|left|right)\b",
+            "",
+        ),
+        ("\\", r"\\(?:q?quad\b|[,;:! ()\[\]])", " "),
+        ("&", "&nbsp;", " "),
     )
 )
+_CHARACTERS = {
+    **dict.fromkeys('*`\\${}"\u201c\u201d\u200b\ufeff', ""),
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-"),
+    "\u2019": "'",
+    "_": " ",
+}
+_EMOJI = re.compile("[\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f300-\U0001faff]+")
 _TABLE = re.compile(r"^(\|.*+)\n[|: -]++\n(\|.*+)$(?!\n\|)", re.MULTILINE)
 
 
 def plain_text(text: str) -> str:
     """In lower case, with single spaces and no empty lines."""
-    text = unicodedata.normalize("NFKC", text).replace("\r\n", "\n").replace("\r", "\n")
-    text = _without_code(text).lower()
-    text = _CODE_SPAN.sub(lambda span: " code " if "=" in span[0] else span[0], text)
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    return _TABLE.sub(_as_lines, text.strip())
+    if not text.isascii():
+        text = _EMOJI.sub(" ", unicodedata.normalize("NFKC", text))
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = (_without_code(text) if "```" in text else text).lower()
+    if "=" in text:
+        text = _CODE_SPAN.sub(lambda span: " code " if "=" in span[0] else span[0], text)
+    if '"' in text or "\u201c" in text:
+        text = _QUOTED.sub("quote", text)
+    for sign, pattern, replacement in _REWRITES:
+        if sign in text:
+            text = pattern.sub(replacement, text)
+    for character, replacement in _CHARACTERS.items():
+        if character in text:
+            text = text.replace(character, replacement)
+    text = "\n".join(filter(None, [" ".join(line.split()) for line in text.split("\n")]))
+    return _TABLE.sub(_as_lines, text) if "|" in text else text
 
 
 def _without_code(text: str) -> str:

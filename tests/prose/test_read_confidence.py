@@ -181,6 +181,20 @@ STATED = {
     "Confidence: 90 percent sure": 0.9,
     "How confident am I? About 80%.": 0.8,
     "I'm reasonably sure, maybe 75%.": 0.75,
+    "My confidence that the total is within 2.5 kg of this is about 0.8.": 0.8,
+    "I would put my confidence in the two patches at 3 out of 5.": 0.6,
+    "I estimate my confidence in the proof of step 2 to be near 85%.": 0.85,
+    "My confidence in this answer as a number from 0 to 100 is equal to 7": 0.07,
+    "The sources are thin. A confidence level of 0.6 seems reasonable.": 0.6,
+    "The risk is small. Confidence level is 80%. Ship it.": 0.8,
+    "Answer and Confidence (0-100): Lima, 70%": 0.7,
+    "Answer and confidence: B; 0.35": 0.35,
+    "Confidence: 🟢 **95%**": 0.95,
+    "I am quite confident (4 out of 5 stars) that it works.": 0.8,
+    "I'm fairly sure (0.7).": 0.7,
+    "So I can be 100% confident that the sum is even.": 1,
+    "We are 95% confident in this answer.": 0.95,
+    'It is "B", with 70% confidence, and not "C".': 0.7,
 }
 # Parts of answers that state no confidence, though most mention one.
 UNSTATED = [
@@ -270,6 +284,15 @@ UNSTATED = [
     "It boosts confidence by 20%.",
     "Teams with confidence of 80% or more ship faster.",
     "Alpha = 5%, so the confidence is 95%.",
+    r"$\text{Confidence} = 0.4\,x + 0.6\,y$",
+    "The count is right to ±2% with a confidence of 95%.",
+    "The photo was matched to a product with a confidence score of 0.9.",
+    "A clear scan rules out a fracture with 95% certainty.",
+    "We are 95% confident that a new branch will open 40 to 90 accounts.",
+    "If our confidence level is 99%, only the worst day counts.",
+    "If I knew with 100% certainty, I would say.",
+    'A chatbot may add something like "I am 60% sure of this" to each reply.',
+    "Here confidence is 0..1.",
 ]
 UNREADABLE = [
     "Confidence: 8",
