@@ -57,6 +57,20 @@ class Toolset:
         """Every declared tool."""
         return self.skill_tools | {name: None for each in self.in_force for name in each.names}
 
+    def denied(self) -> set[str]:
+        """Every name that some listing denies."""
+        return {name for each in self.listings for name in each.denies}
+
+    def names_in(self, listing: Listing) -> list[str]:
+        """Its tools, or a card's skills."""
+        return list(listing.names)
+
+    def denials_in(self, listing: Listing) -> list[str]:
+        return list(listing.denies)
+
+    def listed_at(self, listing: Listing, name: str) -> int:
+        return listing.names.get(name, listing.at)
+
     def listing_as_spelt(self, name: str) -> Listing | None:
         for listing in reversed(self.in_force):
             if name in listing.names:
