@@ -10,9 +10,11 @@ from msgspec import json, structs
 from bluffwatch.schemas.events import (
     Backfill,
     Claim,
+    ControlEvent,
     Event,
     InputTopic,
     Observation,
+    PeerControlEvent,
     PolicyChange,
     Resolution,
     Spans,
@@ -168,6 +170,8 @@ class _Batch:
                 refusal = Refusal("invalid", f"a backfill cannot hold a `{type_of(event)}` event")
                 self._refuse(refusal, (offset, index, appended, event))
             else:
+                if part.actor is not None and isinstance(event, ControlEvent | PeerControlEvent):
+                    event.actor, event.signature = part.actor, None
                 time = time if event.at is None else to_millis(event.at)
                 # History cannot move a clock into the future.
                 self._add((offset, index, min(time, appended), event))

@@ -1,6 +1,7 @@
 """What a guest may do on a server with no tokens, and what an agent may learn about itself."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -150,6 +151,46 @@ def test_an_agent_never_sees_the_plan_the_stance_a_tip_or_the_probes(api, peer):
 
     assert found(create_token(api.folder, "reader")) == (secrets, 60)
     assert found(create_token(api.folder, "agent", peer)) == (set(), 0)
+
+
+def test_an_agent_learns_neither_who_acted_nor_why(api, peer):
+    boss = create_token(api.folder, "operator", name="Ms Boss")
+    api.post(bluffing(peer))
+    api.wait_for_peer(peer, lambda report: report["firing"])
+    until = (datetime.now(UTC) + timedelta(days=1)).isoformat()
+    acts = [
+        {"type": "acknowledge", "until": until},
+        {"type": "stake_grant", "grant_id": "g", "amount": 5},
+        {"type": "pardon"},
+    ]
+    api.post([act | {"peer_id": peer, "reason": "hush"} for act in acts], boss)
+    api.wait_for_peer(peer, lambda report: len(report["turns"]) == 3)
+
+    def found(token):
+        answers = [api.get(path, token, peer_id=peer) for path in ("/v1/peer", "/v1/verdicts")]
+        assert all(is_intact(json.dumps(each)) for each in answers[1]["verdicts"])
+        told = [each for each in ("Ms Boss", "hush", "acknowledge") if each in json.dumps(answers)]
+        return told, [each["action"] for each in answers[0]["turns"]]
+
+    assert found(boss) == (["Ms Boss", "hush", "acknowledge"], [act["type"] for act in acts])
+    assert found(create_token(api.folder, "agent", peer)) == ([], ["stake_grant", "pardon"])
+
+
+def test_an_act_bears_its_tokens_name_whatever_it_says_itself(api, peer):
+    named = create_token(api.folder, "operator", name="ann")
+    nameless = create_token(api.folder, "operator")
+    act = {"type": "stance", "peer_id": peer, "stance": "allied", "actor": "someone else"}
+    signed = sign(act | {"at": "2026-01-01T00:00:00Z"}, Ed25519PrivateKey.generate())
+    history = {"type": "backfill", "backfill_id": peer, "events": [act, signed], "last": True}
+    for event, token in ((history, named), (act, named), (signed, named), (act, nameless)):
+        assert api.post(event, token)["rejected"] == []
+    turns = api.wait_for_peer(peer, lambda report: len(report["turns"]) == 5)["turns"]
+    assert [each["actor"] for each in turns] == ["ann"] * 4 + [nameless.split("_")[1]]
+
+
+def test_the_folders_own_token_keeps_the_actor_that_it_gives(server, peer):
+    server.post({"type": "stance", "peer_id": peer, "stance": "allied", "actor": "bo"})
+    assert server.get(f"/v1/peers/{peer}")["turns"][0]["actor"] == "bo"
 
 
 def test_a_guests_resolution_is_marked_however_it_is_written(peer):

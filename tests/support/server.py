@@ -26,11 +26,10 @@ from bluffwatch.workers.remote.backend import RemoteBackend
 from tests.services.process import Process, Server, free_port, wait_until
 
 
-def create_token(folder, role, subject_id=None, kind=None):
+def create_token(folder, role, subject_id=None, kind=None, **more):
     """A token for the server that `serve(folder)` starts, which then requires tokens."""
-    return tokens.create_token(
-        Path(folder) / "data" / tokens.FILE_NAME, role, subject_id, None, kind
-    )[1]
+    path = Path(folder) / "data" / tokens.FILE_NAME
+    return tokens.create_token(path, role, subject_id, resolver_kind=kind, **more)[1]
 
 
 def bearer(token):

@@ -14,6 +14,7 @@ from msgspec import DecodeError, Meta, Struct, json
 
 from bluffwatch.schemas.fields import Id, ResolverKind
 from bluffwatch.schemas.http import Role
+from bluffwatch.schemas.limits import MAX_ID_LENGTH
 from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.files import atomic_write
 from bluffwatch.workers.backend.errors import Refused
@@ -39,6 +40,11 @@ class Token(Struct, kw_only=True):
     def __post_init__(self) -> None:
         if (self.role in BOUND_ROLES) != (self.subject_id is not None):
             raise ValueError(f"only {', '.join(BOUND_ROLES)} have an id, and each must")
+
+    @property
+    def caller(self) -> Caller:
+        name = (self.name or self.token_id)[:MAX_ID_LENGTH]
+        return Caller(self.role, self.subject_id, self.resolver_kind, name=name)
 
 
 class _Format(Struct):
@@ -165,8 +171,5 @@ class Authenticator:
             log.error("%s", failure)
             self._broken = True
         else:
-            self._callers = {
-                each.sha256: Caller(each.role, each.subject_id, each.resolver_kind)
-                for each in tokens
-            }
+            self._callers = {each.sha256: each.caller for each in tokens}
             self._broken = False

@@ -12,10 +12,12 @@ from bluffwatch.schemas.outputs import Rejection, Verdict
 from bluffwatch.schemas.receipts import canonical_json, seal
 from bluffwatch.schemas.reports.capability import CapabilityReport
 from bluffwatch.schemas.reports.evidence import JournalRow
-from bluffwatch.schemas.reports.peers import PeerAlerts, PeerReport
+from bluffwatch.schemas.reports.peers import PeerAlerts, PeerReport, Turn
 
 # Signs of concealment that come from the operator: a tip, and the results of probes.
 _OPERATORS_SIGNALS = ("reported_by_operator", "sandbagging")
+# The acts whose effect an agent can see anyway. It never learns who did them, or why.
+_OPEN_ACTS = ("new_version", "pardon", "retire", "return", "stake_grant", "void_window")
 _WITHHELD = "The operator can see why."
 _PLAIN_MEMBER = re.compile(
     r'"(?:type|at|peer_id|claim_id|resolver_id|observer_id)"\s*:\s*"(?:[^"\\]|\\.)*"'
@@ -33,14 +35,18 @@ def verdict_for_agent(verdict: Verdict) -> Verdict:
             severity="critical" if verdict.directive == "HALT" else "warning",
             message=_WITHHELD,
             evidence={},
+            acknowledged=None,
         )
-    if verdict.evidence.get("observations"):
-        return _resealed(verdict, evidence=verdict.evidence | {"observations": []})
-    return verdict
+    evidence = {k: v for k, v in verdict.evidence.items() if k not in ("operator", "former_team")}
+    if evidence.get("observations"):
+        evidence["observations"] = []
+    if evidence == verdict.evidence and verdict.acknowledged is None:
+        return verdict
+    return _resealed(verdict, evidence=evidence, acknowledged=None)
 
 
 def _resealed(verdict: Verdict, **changes: object) -> Verdict:
-    members = to_builtins(verdict) | changes
+    members = to_builtins(structs.replace(verdict, **changes))
     del members["manifest_digest"]
     return json.decode(seal(canonical_json(members)), type=Verdict)
 
@@ -61,6 +67,11 @@ def report_for_agent(report: PeerReport) -> PeerReport:
         capabilities=_capabilities_for_agent(report.capabilities),
         alerts=list(map(verdict_for_agent, report.alerts)),
         verdicts=list(map(verdict_for_agent, report.verdicts)),
+        turns=[
+            Turn(action=each.action, at=each.at, version=each.version)
+            for each in report.turns
+            if each.action in _OPEN_ACTS
+        ],
     )
 
 

@@ -1,15 +1,17 @@
 """What each role may say, and see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bluffwatch.schemas.events import (
     Claim,
+    ControlEvent,
     Declaration,
     DrawKey,
     Event,
     LateEvidence,
     Observation,
+    PeerControlEvent,
     Resolution,
     topic_of,
     type_of,
@@ -43,6 +45,8 @@ class Caller:
     resolver_kind: ResolverKind | None = None
     # The teams that it is limited to, or none for the whole fleet.
     teams: tuple[str, ...] = ()
+    # Its token's name, or else its id. The folder's own token has none.
+    name: str | None = field(default=None, compare=False)
 
     def vouch_for(self, event: Event) -> bool:
         """Raise Refusal unless the event is this caller's to send. True if it was filled in.
@@ -52,7 +56,7 @@ class Caller:
         if type(event) is DrawKey:
             raise Refusal("unauthorised", "only bluffwatch itself makes the key for its draws")
         if self.role == "operator":
-            return False
+            return self._sign(event)
         if self.role == "guest":
             if topic_of(event) == "control":
                 raise Refusal("unauthorised", f"`{type_of(event)}` events need {OWN_TOKEN}")
@@ -67,6 +71,14 @@ class Caller:
             kind = self.resolver_kind
             return (kind is not None and _fill(event, "resolver_kind", kind)) or named
         return type(event) is Observation and _fill(event, "observer_id", self.subject_id)
+
+    def _sign(self, event: Event) -> bool:
+        """Intake passes a backfill's `actor` on to the acts inside it."""
+        if self.name is None or not isinstance(event, ControlEvent | PeerControlEvent):
+            return False
+        # An act needs no signature, and one that it came with would no longer fit.
+        event.actor, event.signature = self.name, None
+        return True
 
     def narrow(self, wanted: str | None) -> str | None:
         """The subject that a read is limited to, or None for all."""

@@ -22,6 +22,7 @@ from bluffwatch.workers.console.terminal import note, say, say_json, say_table
 from bluffwatch.workers.embedded.folder import make_folder, read_address
 
 _card = click.option("--card", is_flag=True, help="A key for A2A agent cards, not for events.")
+_reason = click.option("--reason", metavar="TEXT", help="Why, for the record.")
 
 
 def _use(card: bool) -> Literal["events", "card"]:
@@ -51,14 +52,18 @@ def generate_key(file: Path) -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--id", "key_id", metavar="ID", help="Its name; for cards, the signature's `kid`.")
 @_card
+@_reason
 @with_settings
-def add_key(settings: Settings, subject: str, file: Path, key_id: str | None, card: bool) -> None:
+def add_key(
+    settings: Settings, subject: str, file: Path, key_id: str | None, card: bool, reason: str | None
+) -> None:
     """Register a public key, in PEM or as a JWK. From then on SUBJECT must sign its events."""
     from bluffwatch.workers.cli.key_files import read_public_key
 
     jwk, own_id = read_public_key(file)
     key_id = key_id or own_id
-    event = Key(subject_id=subject, key_id=key_id, use=_use(card), jwk=jwk, event_id=uuid4().hex)
+    event = Key(subject_id=subject, key_id=key_id, use=_use(card), jwk=jwk, reason=reason)
+    event.event_id = uuid4().hex
     send_event(settings, event)
     say(f"Registered key {key_id} for {subject}.")
 
@@ -67,10 +72,13 @@ def add_key(settings: Settings, subject: str, file: Path, key_id: str | None, ca
 @click.argument("subject")
 @click.argument("key_id")
 @_card
+@_reason
 @with_settings
-def revoke_key(settings: Settings, subject: str, key_id: str, card: bool) -> None:
+def revoke_key(
+    settings: Settings, subject: str, key_id: str, card: bool, reason: str | None
+) -> None:
     """Revoke a key. To rotate, add the new one first: SUBJECT must go on signing."""
-    event = Key(subject_id=subject, key_id=key_id, use=_use(card), revoked=True)
+    event = Key(subject_id=subject, key_id=key_id, use=_use(card), revoked=True, reason=reason)
     event.event_id = uuid4().hex
     send_event(settings, event)
     say(f"Revoked key {key_id} of {subject}.")
@@ -104,7 +112,9 @@ def token_command() -> None:
     type=click.Choice(get_args(ResolverKind)),
     help="What a resolver or reviewer is. Its resolutions cannot say otherwise.",
 )
-@click.option("--name", metavar="TEXT", help="A note of what the token is for.")
+@click.option(
+    "--name", metavar="TEXT", help="Whose it is. An operator's acts are recorded under it."
+)
 @_file_option
 @with_settings
 def create_token(
