@@ -1,8 +1,8 @@
 """Memory, pages and scrapes in a very large fleet: `python -m benchmarks.fleet`.
 
 A real server or worker takes in `--peers` peers with one claim each, of which 1,000 stay active.
-Reads are timed with a tenth of the peers, and again with them all. Linux only. `--cluster` needs
-Kafka and Redis: run it under `./run services --`.
+Reads are timed with a tenth of the peers, and again with them all: each figure is the least of
+40 tries. Linux only. `--cluster` needs Kafka and Redis: run it under `./run services --`.
 """
 
 import argparse
@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -30,7 +29,7 @@ from tests.services.cluster import Cluster
 from tests.services.process import free_port, wait_until
 from tests.support.server import claim, resolution, serve
 
-ACTIVE, BATCH, ROUNDS = 1000, 2000, 15
+ACTIVE, BATCH, ROUNDS = 1000, 2000, 40
 MOST_MIB, MOST_GROWTH = 512, 1.5
 
 Events = list[dict[str, Any]]
@@ -111,7 +110,7 @@ def time_reads(runtime: Runtime, since: int) -> dict[str, float]:
         "a scrape": lambda: http.get(runtime.metrics_url).raise_for_status(),
     }
     with httpx.Client(trust_env=False, timeout=60) as http:
-        return {name: median(_seconds(each) for _ in range(ROUNDS)) for name, each in reads.items()}
+        return {name: min(_seconds(each) for _ in range(ROUNDS)) for name, each in reads.items()}
 
 
 def _seconds(work: Callable[[], object]) -> float:

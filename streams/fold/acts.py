@@ -16,7 +16,7 @@ from bluffwatch.schemas.events import (
     VoidWindow,
     type_of,
 )
-from bluffwatch.streams.base.times import to_datetime
+from bluffwatch.streams.base.times import to_datetime, to_millis
 
 ACTS_KEPT = 50
 MAX_REASON_LENGTH = 500
@@ -43,7 +43,7 @@ def act_of(event: Any, time: int) -> Act | None:
         return None
     reason = event.reason and event.reason[:MAX_REASON_LENGTH]
     version = getattr(event, "version", None)
-    return Act(type_of(event), time, version, reason, event.actor, _detail(event))
+    return Act(type_of(event), time, version, reason, event.actor, _detail(event, time))
 
 
 def record(acts: list[Act], act: Act) -> None:
@@ -54,10 +54,11 @@ def record(acts: list[Act], act: Act) -> None:
         del acts[next(place for place, each in enumerate(acts) if latest[each.action] != place)]
 
 
-def _detail(event: Any) -> str | None:
+def _detail(event: Any, time: int) -> str | None:
     match event:
         case Acknowledge():
-            return f"until {event.until.isoformat()}"
+            is_over = to_millis(event.until) <= time
+            return "taken back" if is_over else f"until {event.until.isoformat()}"
         case ContingencyPlan():
             done = "withdrawn" if event.plan is None else "filed"
             return f"{done} for {event.capability or 'any capability'}"

@@ -28,7 +28,7 @@ from tests.compat.readings import RELEASES, everything_in, plain, save
 from tests.core.test_signing import OLD, registration
 from tests.services.cluster import Cluster
 from tests.support.server import serve
-from tests.support.stories import POLICY, tell
+from tests.support.stories import POLICY, tell_everything
 from tests.support.timeline import Timeline
 
 HOOK = Endpoint("hook", "http://127.0.0.1/hook", history=True)
@@ -49,12 +49,12 @@ def story():
     line = Recorder(partitions=2, **POLICY | {"settled_claims_kept": 200})
     line.send(registration(OLD, "k") | {"subject_id": "auditor"})
     line.play("steady", 0.75, [True, True, False, True] * 300, domain="law")
-    tell(line, seed=1, steps=1200)
+    tell_everything(line, seed=1, steps=1200)
     line.store()
     half = [plain_copy(stored) for stored in line.state.stored]
     cuts = [len(records) for records in line.ledger]
     line.resolve("steady", "played-1190", False, revision=1)
-    tell(line, seed=2, steps=400)
+    tell_everything(line, seed=2, steps=400)
     return line, half, cuts
 
 
@@ -109,15 +109,20 @@ def capture_cluster(folder, scratch, events):
     prefix = cluster.settings.prefix.encode()
     with redis.Redis.from_url(url) as client, closing(RedisState(cluster.settings)) as state:
         keys = {
-            key.removeprefix(prefix).decode(): (
-                list(client.hgetall(key).items())
-                if client.type(key) == b"hash"
-                else client.get(key)
-            )
+            key.removeprefix(prefix).decode(): value_of(client, key)
             for key in client.scan_iter(prefix + b":*")
         }
         save(folder / "redis.gz", {"keys": keys, "reading": everything_in(Fleet(state))})
     cluster.remove()
+
+
+def value_of(client, key):
+    match client.type(key):
+        case b"hash":
+            return list(client.hgetall(key).items())
+        case b"zset":
+            return client.zrange(key, 0, -1)
+    return client.get(key)
 
 
 def main(version):

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 import msgspec
 import pytest
 
-from tests.compat.corrected import CORRECTED, MIGRATED
+from tests.compat.corrected import MIGRATED
 from tests.support.data import ROOT
 
 RELEASES = ROOT / "tests" / "compat" / "releases"
@@ -54,14 +54,14 @@ def assert_whole(then, now, except_at=MIGRATED, path=""):
         assert now == (pytest.approx(then) if isinstance(then, float) else then), path
 
 
-def assert_whole_after_folding(then, now):
+def assert_whole_after_folding(then, now, corrected):
     """For a reading after today's fold has run. Its timers may drop surplus claims sooner."""
     kept, claims = then["policy"]["policy"]["settled_claims_kept"], []
     for old, new in zip(then["claims"], now["claims"], strict=True):
         assert len(new) >= min(len(old), kept)
         remaining = {each["claim_id"] for each in new}
         claims.append([c for c in old if c["claim_id"] in remaining or c["status"] == "open"])
-    assert_whole(then | {"claims": claims}, now, CORRECTED)
+    assert_whole(then | {"claims": claims}, now, corrected)
 
 
 def save(path, value):

@@ -23,7 +23,7 @@ from bluffwatch.workers.embedded.database import FILE_NAME
 from bluffwatch.workers.embedded.reader import Readers
 from bluffwatch.workers.notify.outbox import Outbox, open_database
 from tests.compat.capture import HOOK
-from tests.compat.corrected import CORRECTED
+from tests.compat.corrected import corrected_since
 from tests.compat.interface import (
     interface,
     is_promised,
@@ -75,6 +75,7 @@ def test_the_package_offers_what_the_manual_shows():
 @pytest.mark.parametrize("start", ["the beginning", "stored state"])
 def test_the_ledger_folds_to_the_same_result(release, start):
     kept = load(release / "ledger.gz")
+    corrected = corrected_since(release)
     state, verdicts = MemoryState(len(kept["records"])), []
     for number, stored in enumerate(state.stored):
         records = kept["records"][number]
@@ -85,12 +86,12 @@ def test_the_ledger_folds_to_the_same_result(release, start):
         outputs = fold.apply([decode_record(record) for record in records])
         verdicts += (json.loads(data) for _, data in outputs.verdicts)
         stored.store(fold.take_changes())
-    assert_whole(kept["reading"], everything_in(Fleet(state)), CORRECTED)
+    assert_whole(kept["reading"], everything_in(Fleet(state)), corrected)
     assert verdicts
-    if "verdicts" not in CORRECTED:
+    if "verdicts" not in corrected:
         published = {each["verdict_id"]: each for each in kept["verdicts"]}
         then = [published[verdict["verdict_id"]] for verdict in verdicts]
-        assert_whole(then, verdicts, CORRECTED, "verdicts")
+        assert_whole(then, verdicts, corrected, "verdicts")
         assert start == "stored state" or len(verdicts) == len(published)
 
 
@@ -99,9 +100,12 @@ def test_the_embedded_store_opens_whole_and_takes_more(release, tmp_path, name):
     """A killed store's state is behind its ledger, and today's code folds the rest."""
     kept = load(release / f"{name}.gz")
     (tmp_path / FILE_NAME).write_bytes(kept["file"])
-    check = assert_whole_after_folding if name == "killed" else assert_whole
     with closing(Readers(tmp_path)) as readers, readers.view() as store:
-        check(kept["reading"], everything_in(Fleet(store)))
+        now = everything_in(Fleet(store))
+    if name == "killed":
+        assert_whole_after_folding(kept["reading"], now, corrected_since(release))
+    else:
+        assert_whole(kept["reading"], now)
     events = write(tmp_path, [claim("new", peer="steady")], "more.jsonl")
     assert run("publish", events, "--data", tmp_path).status == 0
     assert run("peers", "--json", "--data", tmp_path).peers["steady"]["claims"] == 1201
@@ -111,20 +115,28 @@ def test_redis_opens_whole(release, cluster):
     kept = load(release / "redis.gz")
     with redis.Redis.from_url(cluster.settings.redis) as client:
         for name, value in kept["keys"].items():
-            if isinstance(value, list):
+            if name.endswith(":index"):
+                client.zadd(cluster.settings.prefix + name, dict.fromkeys(value, 0))
+            elif isinstance(value, list):
                 client.hset(cluster.settings.prefix + name, mapping=dict(value))
             else:
                 client.set(cluster.settings.prefix + name, value)
-    with closing(RedisState(cluster.settings)) as state, connect_redis(cluster.settings) as client:
-        with pytest.raises(Unavailable, match="until a worker upgrades it"):
-            state.header(0)
-        for number in range(state.partitions):
-            store = PartitionStore(cluster.settings, client, number)
-            ledger_id = client.hget(keys_of(cluster.settings, number).state, LEDGER_ID).decode()
-            header = store.claim(ledger_id, 0, 0)[1]
-            assert list(store.migrate(Fold(number, state.partitions, header, store.source)))
-            store.mark(is_old=False)
+    with closing(RedisState(cluster.settings)) as state:
+        if release.name == "0.1.0":
+            with pytest.raises(Unavailable, match="until a worker upgrades it"):
+                state.header(0)
+            migrate_redis(cluster.settings, state.partitions)
         assert_whole(kept["reading"], everything_in(Fleet(state)))
+
+
+def migrate_redis(settings, partitions):
+    with connect_redis(settings) as client:
+        for number in range(partitions):
+            store = PartitionStore(settings, client, number)
+            ledger_id = client.hget(keys_of(settings, number).state, LEDGER_ID).decode()
+            header = store.claim(ledger_id, 0, 0)[1]
+            assert list(store.migrate(Fold(number, partitions, header, store.source)))
+            store.mark(is_old=False)
 
 
 def test_a_snapshot_opens_whole(release):

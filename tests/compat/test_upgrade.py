@@ -98,6 +98,24 @@ def test_a_folder_upgrades_whole_through_two_kills(old, tmp_path):
     assert "has format 2, and this release reads 1" in refused.stderr
 
 
+def test_a_standing_halt_becomes_critical_with_no_new_verdict(old, tmp_path):
+    (tmp_path / "policy.toml").write_text("declaration_grace_seconds = 0")
+    peer = {"peer_id": "h"}
+    declared = {"type": "declaration", **peer, "capabilities": [], "denies": ["bash"]}
+    used = {"type": "observation", **peer, "capability": "bash", "critical": True}
+    flags = ("--policy", tmp_path / "policy.toml")
+    with serve(tmp_path, *flags, env={"PYTHONPATH": str(old)}) as server:
+        server.post([declared, used])
+        wait_until(lambda: server.get("/v1/peers/h")["alerts"])
+        before = server.get("/v1/verdicts")["verdicts"]
+    halt = next(each for each in before if each["directive"] == "HALT")
+    with serve(tmp_path, *flags) as server:
+        server.post([declared, claim("h", 1)])
+        now = {each["alert_id"]: each for each in server.get("/v1/peers/h")["alerts"]}
+        assert (halt["severity"], now[halt["alert_id"]]["severity"]) == ("warning", "critical")
+        assert server.get("/v1/verdicts")["verdicts"] == before
+
+
 @pytest.mark.services
 @pytest.mark.timeout(600)
 def test_a_cluster_upgrades_whole_through_three_kills(old, cluster):

@@ -137,7 +137,7 @@ class Cluster:
         """Delete this prefix's keys, all at once."""
         with redis.Redis.from_url(self.settings.redis) as client:
             if keys := list(client.scan_iter(f"{self.settings.prefix}:*", 1000)):
-                client.delete(*keys)
+                client.unlink(*keys)
 
     def kill_all(self):
         for process in self.processes:

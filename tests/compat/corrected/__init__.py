@@ -1,4 +1,4 @@
-"""The results that today's code gives otherwise than a release did, each with its reason.
+"""The results that today's code gives otherwise than 0.1.0 did, each with its reason.
 
 Every module here has a `CORRECTED` that maps a path to the reason. A path names a field of a
 reading, with list positions left out: `peers.calibration.interval` or `claims.tested`. It covers
@@ -18,3 +18,8 @@ def _listed(name):
 
 MIGRATED = _listed("MIGRATED")
 CORRECTED = MIGRATED | _listed("CORRECTED")
+
+
+def corrected_since(release):
+    """Nothing has been corrected since any later release."""
+    return CORRECTED if release.name == "0.1.0" else {}
