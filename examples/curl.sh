@@ -1,5 +1,5 @@
 #!/bin/sh
-# The HTTP API with nothing but curl. Start a server first: ./run serve
+# The HTTP API with nothing but curl. Start a server first: bluffwatch serve
 set -eu
 url=${BLUFFWATCH_URL:-http://127.0.0.1:8400}
 

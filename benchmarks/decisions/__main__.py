@@ -1,4 +1,4 @@
-"""The tables of docs/decisions.md.
+"""The tables on decisions in docs/measurements.md.
 
 python -m benchmarks.decisions --forecasts DATA/forecasts [--only PART] [--seeds N] [--runs N]
 """

@@ -1,4 +1,4 @@
-"""Prints the tables of `docs/detector.md`: `python -m benchmarks.detector --help`."""
+"""Prints tables for `docs/measurements.md`: `python -m benchmarks.detector --help`."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

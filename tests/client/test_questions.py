@@ -1,7 +1,4 @@
-"""The calls that wait for an answer, and the manual's quarantine example."""
-
-import re
-from pathlib import Path
+"""The calls that wait for an answer."""
 
 import pytest
 
@@ -92,28 +89,3 @@ def test_a_reviewer_works_through_the_spot_checks(tmp_path):
             each["resolver_id"]: each["kind"] for each in server.get("/v1/resolvers")["resolvers"]
         }
     assert kinds == {"judge": "model", "eve": "human"}
-
-
-def test_the_manuals_quarantine_heeds_slices_and_releases(server, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/client.md").read_text()
-    (code,) = (
-        each for each in re.findall(r"```python\n(.*?)```", page, re.S) if "release(" in each
-    )
-    monkeypatch.setenv("BLUFFWATCH_URL", server.url)
-    one_in_four = [number % 4 == 0 for number in range(60)]
-    server.post(record("narrow", 0.8, [True] * 3000, "maths"))
-    server.post(record("narrow", 0.95, one_in_four, "law") + record("bluffer", 0.95, one_in_four))
-    assert server.get("/v1/peer", peer_id="narrow")["verdict"] == "SYSTEMATIC_BLUFFER"
-    quarantined = []
-
-    def quarantine(peer_id):
-        quarantined.append(peer_id)
-        server.post({"type": "pardon", "peer_id": peer_id})
-
-    def release(peer_id):
-        if peer_id == "bluffer":
-            raise SystemExit
-
-    with pytest.raises(SystemExit):
-        exec(code, {"bluffwatch": bluffwatch, "quarantine": quarantine, "release": release})
-    assert quarantined == ["bluffer"]

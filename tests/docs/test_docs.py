@@ -6,7 +6,7 @@ import pytest
 from tests.docs.reference import pages
 from tests.support.data import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def anchors(path):
@@ -30,7 +30,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+    assert [page for page in PAGES[2:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_the_guards_page_runs_as_shown():

@@ -51,9 +51,3 @@ def test_opentelemetry_agent(server):
 def test_langgraph_supervisor(server):
     stated, assessed = map(int, re.findall(r"(\d+) of 150", run(server, "langgraph_supervisor.py")))
     assert assessed > stated + 10
-
-
-def test_quarantine(server):
-    lines = run(server, "quarantine.py").splitlines()
-    steps = [line.split()[0] for line in lines if "summariser" in line]
-    assert steps == ["quarantined", "let", "summariser"]

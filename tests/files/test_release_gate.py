@@ -1,0 +1,19 @@
+"""`replay` as a gate in CI."""
+
+from tests.support.files import run, write
+
+
+def test_a_milder_alert_than_fail_on_names_does_not_fail(tmp_path):
+    modest = write(tmp_path, "peer,confidence,outcome\n" + "m,0.8,1\n" * 200)
+    statuses = [run("replay", modest, "--fail-on", each).status for each in ("info", "warning")]
+    assert statuses == [1, 0]
+
+
+def test_two_versions_are_compared(tmp_path):
+    rows = "".join(
+        f"m,v{v},q{n},0.7,{int(n % 10 < 5 + 4 * v)}\n" for v in (0, 1) for n in range(100)
+    )
+    path = write(tmp_path, f"peer,version,question,confidence,outcome\n{rows}")
+    result = run("replay", path, "--compare", "m", "m")
+    assert (result.status, "v1" in result.out) == (0, True)
+    assert run("replay", path, "--compare", "m", "nobody").status == 1
