@@ -6,7 +6,7 @@ import pytest
 
 from tests.docs.follow import Reader, steps
 from tests.support.data import ROOT
-from tests.support.files import archive, write
+from tests.support.files import archive, claim, run, write
 
 PRODUCTION = ROOT / "docs/guides/production.md"
 GUIDES = sorted(set(ROOT.glob("docs/guides/*.md")) - {PRODUCTION})
@@ -36,7 +36,13 @@ def test_the_page_on_files(tmp_path):
     with Reader(tmp_path) as reader:
         members = {name: json.dumps(each) for name, each in log.items()}
         write(reader.folder, archive(members), "geo.eval")
+        claims = write(reader.folder, [claim("pr-813", peer="coder")], "claims.jsonl")
+        assert run("publish", claims, "--data", reader.folder / ".bluffwatch").status == 0
         reader.follow((ROOT / "docs/files.md").read_text())
+    assert (
+        run("peers", "--json", "--data", reader.folder / ".bluffwatch").peers["coder"]["accuracy"]
+        == 1
+    )
 
 
 @pytest.mark.parametrize(

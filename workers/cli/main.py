@@ -34,6 +34,7 @@ TASKS = {
     },
     "Check and repair outcomes": {"review": "reviews", "resolvers": "reviews", "void": "reviews"},
     "Act on an alert": {
+        "ack": "operator",
         "new-version": "operator",
         "pardon": "operator",
         "retire": "operator",
