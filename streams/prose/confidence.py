@@ -9,6 +9,7 @@ import orjson
 from bluffwatch.streams.prose.amounts import chance_of_number, scale_in
 from bluffwatch.streams.prose.hedges import WORDS, hedged_in
 from bluffwatch.streams.prose.markup import plain_text
+from bluffwatch.streams.prose.mentions import may_mention
 from bluffwatch.streams.prose.statements import stated_in
 
 MAX_DEPTH = 12
@@ -63,8 +64,9 @@ class _Search:
         return self._in_fields(fields, depth)
 
     def _in_text(self, text: str) -> float | None:
-        plain = plain_text(text)
-        return stated_in(plain) if self._words is None else hedged_in(plain, self._words)
+        if self._words is not None:
+            return hedged_in(plain_text(text), self._words)
+        return stated_in(plain_text(text)) if may_mention(text) else None
 
     def _in_last(self, values: list[object], depth: int) -> float | None:
         for value in reversed(values):

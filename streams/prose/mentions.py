@@ -96,6 +96,11 @@ class Mention(NamedTuple):
         return self._replace(before=self.before[: amount.start()])
 
 
+def may_mention(text: str) -> bool:
+    """False if nothing in a text, even with its markup, could be a mention."""
+    return not text.isascii() or any(map(text.lower().__contains__, _STEMS))
+
+
 def mentions_in(text: str) -> Iterator[tuple[Kind, Mention]]:
     """The last comes first."""
     found: list[bool] = []

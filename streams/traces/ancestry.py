@@ -1,18 +1,19 @@
 """Whose a span is, going by the spans above it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from msgspec import Struct
 
 from bluffwatch.schemas.events.spans import Sender, Span, TracedClaim
+from bluffwatch.streams.base.fast_struct import fast_fields
 
 # Also what ends a circle of parents.
 MAX_DEPTH = 200
 CALLS = ("tool", "served")
 
 
-class Node(Struct, array_like=True, omit_defaults=True):
+@fast_fields
+class Node(Struct, array_like=True, omit_defaults=True, gc=False):
     """A span, with when it came and from whom."""
 
     span: Span
@@ -25,8 +26,8 @@ class Node(Struct, array_like=True, omit_defaults=True):
     claim: TracedClaim | None = None
 
 
-@dataclass(slots=True)
-class Owner:
+@fast_fields
+class Owner(Struct, gc=False):
     """What is known of the agent behind a span."""
 
     agent: str | None
@@ -68,8 +69,11 @@ def find_owner(nodes: Mapping[str, Node], start: Node) -> Owner:
         owner.node = start
         if owner.name:
             return owner
-    path, missing = ancestors(nodes, span)
-    for node in path:
+    parent = span.parent
+    for _ in range(MAX_DEPTH):
+        if parent is None or (node := nodes.get(parent)) is None:
+            owner.missing = parent
+            break
         above = node.span
         elsewhere = above.service != span.service
         if served and elsewhere and owner.service is None:
@@ -82,7 +86,7 @@ def find_owner(nodes: Mapping[str, Node], start: Node) -> Owner:
             owner.within_call = True
         if _climb(owner, node):
             return owner
-    owner.missing = missing
+        parent = above.parent
     return owner
 
 

@@ -55,22 +55,24 @@ class Attribution:
     needs_timer: bool = False
 
     def add(self, event: Spans, time: int) -> None:
-        nodes, fresh = self.trace.nodes, []
+        nodes, waiting, steps = self.trace.nodes, self.trace.waiting, self.trace.last_steps
+        sender, peer, fresh = event.sender, event.peer, []
         woken: list[str] = []
         for span in event.spans:
             if span.id in nodes:
                 continue
-            node = nodes[span.id] = Node(span, time, event.sender, event.peer)
-            woken += self.trace.waiting.pop(span.id, ())
-            if span.parent and span.start and span.role not in CALLS:
-                steps = self.trace.last_steps
-                steps[span.parent] = max(span.start, steps.get(span.parent, 0))
-            if span.agent and span.agent_id:
+            node = nodes[span.id] = Node(span, time, sender, peer)
+            if span.id in waiting:
+                woken += waiting.pop(span.id)
+            is_call = span.role in CALLS
+            if span.parent and not is_call and span.start > steps.get(span.parent, 0):
+                steps[span.parent] = span.start
+            if span.agent_id and span.agent:
                 self._remember_id(node)
-            if span.role in CALLS or span.role == "agent" or span.offered or span.answers:
+            if is_call or span.role == "agent" or span.offered or span.answers:
                 fresh.append(node)
         self.out.report.waiting += len(fresh)
-        self._settle_all([*(nodes[span_id] for span_id in woken), *fresh], force=False)
+        self._settle_all([*map(nodes.__getitem__, woken), *fresh], force=False)
 
     def end_brief_waits(self, until: int) -> None:
         brief, over = self.trace.brief, []
@@ -89,17 +91,18 @@ class Attribution:
         self._settle_all([trace.nodes[span_id] for span_id in waiting], force=True)
 
     def _settle_all(self, nodes: list[Node], *, force: bool) -> None:
-        events, first = self.out.events, len(self.out.events)
+        events, first, settled = self.out.events, len(self.out.events), 0
         # Agents go last, once they have their answers.
         for node in sorted(nodes, key=lambda each: (each.span.role == "agent", each.span.start)):
             if not node.settled and self._settle(node, force):
                 node.settled = True
                 self.trace.brief.pop(node.span.id, None)
-                self.out.report.waiting -= 1
-        # A call that has waited is past its grace, so what was offered must be known before it.
-        events[first:] = sorted(
-            events[first:], key=lambda each: type(each.event) is not Declaration
-        )
+                settled += 1
+        if settled:
+            self.out.report.waiting -= settled
+        if len(events) > first + 1:
+            # A call that has waited is past its grace, so what was offered must be known first.
+            events[first:] = sorted(events[first:], key=lambda e: type(e.event) is not Declaration)
 
     def _settle(self, node: Node, force: bool) -> bool:
         """False if the span must wait. With `force`, what has not come is done without."""
@@ -131,7 +134,8 @@ class Attribution:
             self.out.pass_over("unknown_caller" if span.role == "served" else "no_peer")
         else:
             version = owner.version or (None if span.role == "served" else span.service_version)
-            self._offer(node, peer_id)
+            if span.offered:
+                self._offer(node, peer_id)
             if span.role in CALLS:
                 self._observe(node, peer_id, version, paused or span.outcome == "withheld")
             elif may_claim and owner.node is node:

@@ -36,6 +36,14 @@ def trace_key(event: Spans) -> str:
     return TRACE.key("", f"{event.trace_id}{own}{event.sender.realm}")
 
 
+def cells_of(event: Spans) -> list[str]:
+    """The cells that taking this event is likely to read."""
+    keys = [trace_key(event)] if event.spans else []
+    if event.claim or event.evaluations or any(span.role == "agent" for span in event.spans):
+        keys.append(GRADES.key("", event.trace_id))
+    return keys
+
+
 class TraceJoin(Struct, array_like=True):
     """All else is in cells, so neither this nor memory grows with what is waiting."""
 
@@ -67,7 +75,7 @@ class TraceJoin(Struct, array_like=True):
     def advance(self, out: Results, clock: int, most: int = _STEP_OF_A_TICK) -> None:
         """End the waits that are over at `clock`, and the oldest if there are too many."""
         for queue, seconds in self._waits(out.policy):
-            surplus = len(queue) - out.policy.max_waiting_traces
+            surplus = queue.end - queue.first - out.policy.max_waiting_traces
             if surplus <= 0 and queue.since > clock - seconds * 1000:
                 continue
             if surplus > 0:

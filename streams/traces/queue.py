@@ -25,10 +25,12 @@ class WaitQueue(Struct, array_like=True):
         return self.end - self.first
 
     def push(self, cells: Cells, time: int, key: str) -> None:
-        page = self._page(cells, self.end) if self.end % PAGE_SIZE else []
+        place = self._key(self.end)
+        page = cells.get(_PAGE, place) if self.end % PAGE_SIZE else []
+        assert page is not None
         page.append((time, key))
-        cells.put(self._key(self.end), page)
-        if not self:
+        cells.put(place, page)
+        if self.first == self.end:
             self.since = time
         self.end += 1
 

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from msgspec import Struct
 
 from bluffwatch.schemas.events import Event
 from bluffwatch.schemas.events.spans import PassedOver, Reading, Sender
@@ -20,7 +22,7 @@ REPORT_KEY = REPORT.key("", "report")
 K = TypeVar("K", bound=str)
 
 
-class Derived(NamedTuple):
+class Derived(Struct, gc=False):
     """An event, when its span came, and from whom. One with a `refusal` must not be folded."""
 
     event: Event
@@ -31,17 +33,19 @@ class Derived(NamedTuple):
 
 @dataclass(slots=True)
 class Results:
-    """What the rules work with, and what they add to."""
+    """What the rules work with, and what they add to. It does not outlast a commit."""
 
     cells: Cells
     policy: Policy
     events: list[Derived] = field(default_factory=list)
+    _report: TraceReport | None = None
 
     @property
     def report(self) -> TraceReport:
-        report = self.cells.get(REPORT, REPORT_KEY) or TraceReport()
-        self.cells.put(REPORT_KEY, report)
-        return report
+        if self._report is None:
+            self._report = self.cells.get(REPORT, REPORT_KEY) or TraceReport()
+            self.cells.put(REPORT_KEY, self._report)
+        return self._report
 
     def pass_over(self, why: PassedOver, count: int = 1) -> None:
         add_counts(self.report.passed_over, {why: count})
@@ -55,7 +59,7 @@ class Results:
 
     def agent(self, peer_id: str) -> TracedAgent:
         agents = self.report.agents
-        agent = agents[peer_id] = agents.pop(peer_id, TracedAgent())
+        agent = agents[peer_id] = agents.pop(peer_id) if peer_id in agents else TracedAgent()
         if len(agents) > MAX_AGENTS_LISTED:
             del agents[next(iter(agents))]
         return agent

@@ -9,7 +9,6 @@ MAX_JSON_LENGTH = 2**20
 _HEAD, _TAIL = 4_000, 16_000
 _MAX_WRAPPERS = 8
 
-_MAY_STATE = ("conf", "certain", "correct", "probab")
 _TEXT = (None, "text", "output_text")
 _WRAPPERS = ("structured_response", "outputs", "output", "messages")
 _TOOL_CALL = re.compile(
@@ -58,9 +57,7 @@ def is_a_step(output: str, asks_for_tools: bool) -> bool:
 
 
 def final_words(output: str) -> str:
-    """The part of a final output that could state a confidence, which may be none."""
-    if not any(map(output.lower().__contains__, _MAY_STATE)):
-        return ""
+    """The agent's own words in a final output, as far as they could state a confidence."""
     if output.startswith(("{", "[")):
         # In a conversation that cannot be parsed, the last confidence may be another speaker's.
         structure = parsed(output, 4 * MAX_JSON_LENGTH)
@@ -70,12 +67,16 @@ def final_words(output: str) -> str:
     return f"{output[:_HEAD]}\n\n{output[-_TAIL:]}" if len(output) > _HEAD + _TAIL else output
 
 
+def _has_confidence(members: dict[str, object]) -> bool:
+    return "confidence" in " ".join(members).lower()
+
+
 def _said(value: object) -> object:
     """The text of an assistant's last message, without its reasoning. Else the value itself."""
     message = value[-1] if isinstance(value, list) and value else value
     if isinstance(message, dict):
         message = message.get("data") or message.get("kwargs") or message
-    if not isinstance(message, dict) or any("confidence" in key.lower() for key in message):
+    if not isinstance(message, dict) or _has_confidence(message):
         return value
     if (message.get("role") or message.get("type")) not in ("assistant", "ai", "model"):
         return value
@@ -90,7 +91,7 @@ def _said(value: object) -> object:
 def _last_word(value: object) -> object:
     """A graph's output is its whole state, and only the last message is this agent's answer."""
     for _ in range(_MAX_WRAPPERS):
-        if not isinstance(value, dict) or any("confidence" in key.lower() for key in value):
+        if not isinstance(value, dict) or _has_confidence(value):
             break
         if "approvals" in value and "calls" in value:
             return ""  # Pydantic AI's run has paused.

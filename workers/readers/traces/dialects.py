@@ -24,10 +24,13 @@ class When:
         self.needs = frozenset(key for key, text in patterns.items() if text)
         self._tests = [(key, text and re.compile(text).match) for key, text in patterns.items()]
 
-    def __call__(self, attributes: Attributes) -> bool:
+    def holds(self, attributes: Attributes) -> bool:
         for key, matches in self._tests:
             value = attributes.get(key)
-            if not (value is not None and matches(str(value)) if matches else value is None):
+            if value is None:
+                if matches:
+                    return False
+            elif not (matches and matches(value if type(value) is str else str(value))):
                 return False
         return True
 
@@ -65,6 +68,16 @@ class Dialect:
     # Whether a model asked for a tool, where its output does not show that.
     asks_for_tools: tuple[When, ...] = ()
 
+    def role_of(self, attributes: Attributes) -> SpanRole:
+        for role, when in self.roles:
+            if when.holds(attributes):
+                return role
+        return "other"
+
+
+def any_holds(tests: tuple[When, ...], attributes: Attributes) -> bool:
+    return bool(tests) and any(when.holds(attributes) for when in tests)
+
 
 def _is(key: str, *values: str) -> When:
     return When({key: f"(?i:{'|'.join(values)})$"})
@@ -91,9 +104,9 @@ class _NamedGraph(When):
     def __init__(self, key: str) -> None:
         super().__init__({key: ANY, _TOOL: None, "tool.name": None})
 
-    def __call__(self, attributes: Attributes) -> bool:
+    def holds(self, attributes: Attributes) -> bool:
         name = attributes.get("traceloop.entity.name") or attributes["@name"]
-        return attributes.get(self.keys[0]) == name and super().__call__(attributes)
+        return attributes.get(self.keys[0]) == name and super().holds(attributes)
 
 
 # Frameworks come before the conventions that they refine.

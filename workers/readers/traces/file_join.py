@@ -64,6 +64,7 @@ class FileJoin:
                     self._packed.pop(key, None)
                 else:
                     self._packed[key] = value
+            self._out = Results(self._out.cells, self._out.policy, self._out.events)
 
 
 def _in_order(events: list[Event]) -> list[Event]:

@@ -166,7 +166,7 @@ def _wanted(attributes: Object, sink: Sink, prefix: str = "") -> Attributes:
     found = {}
     for name, value in attributes.items():
         key = f"{prefix}{name}"
-        if value is not None and sink.wants(key):
+        if value is not None and sink.wanted[key]:
             found[key] = value
         elif isinstance(value, dict) and key.count(".") < _MAX_NESTING:
             found |= _wanted(value, sink, f"{key}.")

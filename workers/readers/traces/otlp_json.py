@@ -185,7 +185,7 @@ class _Reader:
     def _raw(self, item: _Item) -> RawSpan:
         status, attributes = item.status or _Status(), self._attributes(item.attributes)
         if item.body is not _NOTHING and isinstance(body := self._decoded(item.body), dict):
-            attributes = {k: v for k, v in body.items() if self._sink.wants(k)} | attributes
+            attributes = {k: v for k, v in body.items() if self._sink.wanted[k]} | attributes
         for many in (item.events, item.links):
             self._budget.take_parts(_LEVEL * len(_objects(many) or ()))
         logged = item.timeUnixNano or item.time_unix_nano
@@ -207,8 +207,8 @@ class _Reader:
         )
 
     def _attributes(self, pairs: list[_Pair] | None) -> Attributes:
-        wants = self._sink.wants
-        return {pair.key: self._decoded(pair.value) for pair in pairs or () if wants(pair.key)}
+        wanted = self._sink.wanted
+        return {pair.key: self._decoded(pair.value) for pair in pairs or () if wanted[pair.key]}
 
     def _decoded(self, data: Raw) -> object:
         if len(data) > _MAX_STRUCTURED_BYTES:

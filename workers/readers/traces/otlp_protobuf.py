@@ -29,6 +29,7 @@ _FIXED_SIZES = {1: 8, 5: 4}
 # At each level of the envelope, field 1 describes and field 2 holds. The request has only field 1.
 _HEAD, _ITEM = 1, 2
 _SPAN_START = b"\n"
+_SERVER, _ERROR = Span.SPAN_KIND_SERVER, Status.STATUS_CODE_ERROR
 
 
 def read_export(body: bytes, signal: Signal | None, sink: Sink, budget: Budget) -> None:
@@ -57,32 +58,32 @@ def frames(data: bytes) -> Iterator[bytes]:
 
 def fields(data: memoryview) -> Iterator[tuple[int, memoryview | None]]:
     """Each field's number, and its bytes if it has a length. Raises DecodeError."""
-    at = 0
-    while at < len(data):
+    at, end = 0, len(data)
+    while at < end:
         tag, at = _varint(data, at)
         number, kind, value = tag >> 3, tag & 7, None
         if kind == _LENGTH:
             size, start = _varint(data, at)
-            at, value = start + size, data[start : start + size]
+            at = start + size
+            value = data[start:at]
         elif kind == _VARINT:
             at = _varint(data, at)[1]
         elif kind in _FIXED_SIZES:
             at += _FIXED_SIZES[kind]
         else:
             number = 0
-        if at > len(data) or not number:
+        if at > end or not number:
             raise DecodeError
         yield number, value
 
 
 def _varint(data: memoryview, at: int) -> tuple[int, int]:
-    if at < len(data) and data[at] < 128:
-        return data[at], at + 1
-    value = 0
-    for count, byte in enumerate(data[at : at + 10]):
-        value |= (byte & 127) << 7 * count
+    value = shift = 0
+    while at < len(data) and shift < 70:
+        byte, at = data[at], at + 1
         if byte < 128:
-            return value, at + count + 1
+            return value | byte << shift, at
+        value, shift = value | (byte & 127) << shift, shift + 7
     raise DecodeError
 
 
@@ -119,20 +120,24 @@ class _Reader:
     def read(
         self, resource: Attributes, scope: str, items: list[memoryview], signal: Signal | None
     ) -> None:
+        sink = self._sink
         for item in items:
             is_span = signal == "traces" if signal else item[:1] in (_SPAN_START, b"")
             try:
                 raw = self._span(item) if is_span else self._log(item)
             except DecodeError as error:
-                self._sink.skip(f"a span is malformed: {str(error)[:200] or 'it is cut short'}")
+                sink.skip(f"a span is malformed: {str(error)[:200] or 'it is cut short'}")
                 continue
             raw.resource, raw.scope = resource, scope
-            (self._sink.add_span if is_span else self._sink.add_log)(raw)
+            if is_span:
+                sink.add_span(raw)
+            else:
+                sink.add_log(raw)
 
     def _parse(self, kind: type[M], data: memoryview) -> M:
         if len(data) > _SAFE_BYTES:
             self._count_parts(data, kind.DESCRIPTOR)
-        return kind.FromString(bytes(data))
+        return kind.FromString(data.tobytes())
 
     def _count_parts(self, data: memoryview, descriptor: Any) -> None:
         count, pending = 0, [(data, descriptor)]
@@ -149,22 +154,25 @@ class _Reader:
 
     def _span(self, data: memoryview) -> RawSpan:
         span = self._parse(Span, data)
-        events, links, status = span.events, span.links, span.status
-        self._budget.take_parts(_STEP * (len(events) + len(links)))
-        return RawSpan(
-            trace_id=span.trace_id.hex(),
-            span_id=span.span_id.hex(),
-            parent_id=span.parent_span_id.hex(),
-            name=span.name,
-            start=span.start_time_unix_nano,
-            end=span.end_time_unix_nano,
-            is_server=span.kind == Span.SPAN_KIND_SERVER,
-            failed=status.code == Status.STATUS_CODE_ERROR,
-            error=status.message,
-            attributes=self._attributes(span.attributes),
-            events=[(e.name, self._attributes(e.attributes)) for e in events] if events else [],
-            links=[(link.trace_id.hex(), link.span_id.hex()) for link in links] if links else [],
+        raw = RawSpan(
+            span.trace_id.hex(),
+            span.span_id.hex(),
+            span.parent_span_id.hex(),
+            span.name,
+            span.start_time_unix_nano,
+            span.end_time_unix_nano,
+            span.kind == _SERVER,
         )
+        raw.attributes = self._attributes(span.attributes)
+        if span.HasField("status"):
+            raw.failed, raw.error = span.status.code == _ERROR, span.status.message
+        if events := span.events:
+            self._budget.take_parts(_STEP * len(events))
+            raw.events = [(event.name, self._attributes(event.attributes)) for event in events]
+        if links := span.links:
+            self._budget.take_parts(_STEP * len(links))
+            raw.links = [(link.trace_id.hex(), link.span_id.hex()) for link in links]
+        return raw
 
     def _log(self, data: memoryview) -> RawSpan:
         record = self._parse(LogRecord, data)
@@ -178,8 +186,12 @@ class _Reader:
 
     def _attributes(self, pairs: Sequence[KeyValue]) -> Attributes:
         self._budget.take_parts(len(pairs))
-        wants = self._sink.wants
-        return {key: self._value(pair.value) for pair in pairs if wants(key := pair.key)}
+        wanted, found = self._sink.wanted, {}
+        # A slice ends without the exception that ends a walk over the container.
+        for pair in pairs[:]:
+            if wanted[key := pair.key]:
+                found[key] = pair.value.string_value or self._value(pair.value)
+        return found
 
     def _value(self, value: AnyValue) -> object:
         if text := value.string_value:

@@ -1,9 +1,11 @@
 """A span or a log record as every format gives it, before its dialect is read."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import Any, Protocol
 
+from msgspec import Struct
+
+from bluffwatch.streams.base.fast_struct import fast_fields
 from bluffwatch.transport.errors import Failure
 
 MAX_SPANS = 100_000
@@ -17,8 +19,8 @@ class TooLarge(Failure):
     """An export holds more than one request may."""
 
 
-@dataclass(slots=True)
-class RawSpan:
+@fast_fields
+class RawSpan(Struct, gc=False):
     """Ids are in lower-case hex, and empty when absent. Times are nanoseconds since 1970."""
 
     trace_id: str
@@ -30,19 +32,19 @@ class RawSpan:
     is_server: bool = False
     failed: bool = False
     error: str = ""
-    attributes: Attributes = field(default_factory=dict)
-    resource: Attributes = field(default_factory=dict)
+    attributes: Attributes = {}
+    resource: Attributes = {}
     scope: str = ""
-    events: list[tuple[str, Attributes]] = field(default_factory=list)
+    events: list[tuple[str, Attributes]] = []
     # Each is a trace id and a span id.
-    links: list[tuple[str, str]] = field(default_factory=list)
+    links: list[tuple[str, str]] = []
 
 
 class Sink(Protocol):
     """Where a format's reader puts what it finds."""
 
-    # Whether to decode an attribute. The others, prompts among them, are never read.
-    wants: Callable[[str], bool]
+    # For any attribute, whether to decode it. The others, prompts among them, are never read.
+    wanted: Mapping[str, bool]
 
     def add_span(self, span: RawSpan) -> None: ...
 

@@ -1,10 +1,9 @@
 """From spans in any dialect to `spans` events, which hold only the fields that matter."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import count, takewhile
 
 from msgspec import json, structs
 
@@ -24,7 +23,7 @@ from bluffwatch.streams.prose.confidence import read_confidence
 from bluffwatch.streams.traces.attribution import not_its_own
 from bluffwatch.streams.traces.grading import may_grade
 from bluffwatch.workers.readers.traces import content, dialects, evaluations
-from bluffwatch.workers.readers.traces.dialects import Dialect, Source, dialect_of
+from bluffwatch.workers.readers.traces.dialects import Dialect, Source, any_holds, dialect_of
 from bluffwatch.workers.readers.traces.raw import Attributes, RawSpan
 
 MAX_PROBLEMS_LISTED = 1000
@@ -33,7 +32,8 @@ MAX_STATEMENT_LENGTH = 500
 _ROOM = MAX_EVENT_BYTES - 8192
 _MAX_OFFERED_BYTES = 32 * 1024
 _MAX_REMEMBERED = 4096
-_NO_TRACE = "0" * 32
+_TRUE = (True, "true")
+_NO_TRACE, _NO_SPAN = "0" * 32, "0" * 16
 
 _KEYS = dialects.KEYS.union(
     evaluations.KEYS,
@@ -41,7 +41,7 @@ _KEYS = dialects.KEYS.union(
     ("metadata", "traceloop.entity.name"),
     ("bluffwatch.probe", "bluffwatch.critical", "bluffwatch.domain"),
 )
-_METADATA = frozenset(key[9:] for key in _KEYS if key.startswith("metadata."))
+_METADATA = [(key[9:], key) for key in sorted(_KEYS) if key.startswith("metadata.")]
 _NUMBER = re.compile(r"\.\d+\.")
 _MASKED = re.compile(r"[*#•█ ]*|(?i:[\[<](redacted|removed|masked|scrubbed).*[\]>]|_*redacted_*)")
 # A UUID, with or without its hyphens, or the address of a Python object.
@@ -75,13 +75,13 @@ class Reducer:
         self._policy, self._sender, self._peer = policy, sender, peer
         self._traces: dict[str, Spans] = {}
         self._offers: set[object] = set()
-        self._offered: dict[str, list[str]] = {}
-        self.wants: Callable[[str], bool] = _Wanted(policy.peer_attribute).__getitem__
+        self._offered: dict[object, tuple[str, ...]] = {}
+        self.wanted: Mapping[str, bool] = _Wanted(policy.peer_attribute)
         # An agent's span repeats its model's answer.
         self._confidence_in = lru_cache(maxsize=256)(read_confidence)
         self._spans = 0
-        self._dialects: Counter[str] = Counter()
-        self._passed_over: Counter[PassedOver] = Counter()
+        self._dialects: defaultdict[str, int] = defaultdict(int)
+        self._passed_over: defaultdict[PassedOver, int] = defaultdict(int)
         # How many spans or evaluations are lost, and why each of the first was.
         self.rejected = 0
         self.problems: list[str] = []
@@ -97,13 +97,13 @@ class Reducer:
         self._spans += 1
         attributes = _with_extras(raw)
         dialect = dialect_of(attributes, raw.scope)
-        role: SpanRole = next((role for role, holds in dialect.roles if holds(attributes)), "other")
+        role = dialect.role_of(attributes)
         if dialect.name:
             self._dialects[dialect.name] += 1
         has_evaluations = evaluations.may_hold(raw) and self._add_evaluations(
             evaluations.in_span(raw, is_work=role in ("agent", "model")), raw
         )
-        if not (_is_id(raw.trace_id, 32) and _is_id(raw.span_id, 16)):
+        if not (_is_id(raw.trace_id, _NO_TRACE) and _is_id(raw.span_id, _NO_SPAN)):
             self._reject("a span has no trace id or span id, so it cannot be placed", "unreadable")
         elif self._sender.role != "resolver":
             span = self._reduce(raw, dialect, role)
@@ -156,7 +156,7 @@ class Reducer:
         any_found = False
         for each in found:
             any_found, name = True, _name(each.name)
-            is_placed = each.trace_id.startswith("r") or _is_id(each.trace_id, 32)
+            is_placed = each.trace_id.startswith("r") or _is_id(each.trace_id, _NO_TRACE)
             if name is None or not is_placed or len(each.span_id) != 16:
                 self._reject("an evaluation lacks a name, or a span or response", "unreadable")
                 continue
@@ -174,74 +174,76 @@ class Reducer:
         return any_found
 
     def _reduce(self, raw: RawSpan, dialect: Dialect, role: SpanRole) -> Span:
-        attributes = raw.attributes
+        attributes, resource = raw.attributes, raw.resource
+        agent, agent_id = (None, None) if role == "served" else self._agent_of(raw, dialect, role)
+        unit = _first(dialect.unit, attributes) if dialect.unit else None
         span = Span(
             id=raw.span_id,
-            parent=raw.parent_id if _is_id(raw.parent_id, 16) else None,
+            parent=raw.parent_id if _is_id(raw.parent_id, _NO_SPAN) else None,
             role=role,
             start=_millis(raw.start) if dialect.name or role != "other" else 0,
-            service=_first(dialect.unit, attributes) or _name(raw.resource.get("service.name")),
-            version=_first(dialect.version, attributes),
+            service=unit or _name(resource.get("service.name")),
+            agent=agent,
+            agent_id=agent_id,
+            version=_first(dialect.version, attributes) if dialect.version else None,
         )
-        if role != "served":
-            self._name_agent(span, raw, dialect)
         if dialect.offers:
             self._offer(span, raw, dialect)
         if role in ("other", "framework"):
             return span
         span.end = _millis(raw.end)
-        span.version = span.version or _first(dialect.version, raw.resource)
-        span.service_version = _name(raw.resource.get("service.version"))
-        span.critical = attributes.get("bluffwatch.critical") in (True, "true")
+        if dialect.version:
+            span.version = span.version or _first(dialect.version, resource)
+        if "service.version" in resource:
+            span.service_version = _name(resource["service.version"])
+        if attributes.get("bluffwatch.critical") in _TRUE:
+            span.critical = True
         span.outcome = _outcome(raw, dialect, role)
         if role in ("tool", "served"):
             span.tool = _first(dialect.tool, attributes)
             span.call_id = _first(dialect.call_id, attributes)
             span.context = _first(dialect.context, attributes)
             span.over_mcp = "mcp.method.name" in attributes
-            span.probe = attributes.get("bluffwatch.probe") in (True, "true")
-        elif role in ("agent", "model") and self._policy.trace_claims:
+            span.probe = attributes.get("bluffwatch.probe") in _TRUE
+        elif self._policy.trace_claims:
             self._read_answer(span, attributes, dialect)
         return span
 
-    def _name_agent(self, span: Span, raw: RawSpan, dialect: Dialect) -> None:
+    def _agent_of(
+        self, raw: RawSpan, dialect: Dialect, role: SpanRole
+    ) -> tuple[str | None, str | None]:
+        """Its name, and its id."""
         attributes, key = raw.attributes, self._policy.peer_attribute
-        name = _first(dialect.agent, attributes)
-        if name is None and span.role == "agent":
+        name = _first(dialect.agent, attributes) if dialect.agent else None
+        if name is None and role == "agent":
             name = _first(dialect.own_name, attributes)
-        agent_id = _first(dialect.agent_id, attributes)
+        agent_id = _first(dialect.agent_id, attributes) if dialect.agent_id else None
         if name and agent_id and _MADE_UP.search(agent_id):
             name, agent_id = None if name == agent_id else name, None
         chosen = _name(attributes.get(key) or raw.resource.get(key)) if key else None
-        span.agent, span.agent_id = None if name == _NO_NAME else name, chosen or agent_id
+        return None if name == _NO_NAME else name, chosen or agent_id
 
     def _offer(self, span: Span, raw: RawSpan, dialect: Dialect) -> None:
-        offers = (raw.attributes[key] for first in dialect.offers for key in _counting(first, raw))
-        names = dict.fromkeys(name for offer in offers for name in self._names_in(offer))
-        offered = list(names)[:MAX_LIST_LENGTH]
-        while len(json.encode(offered)) > _MAX_OFFERED_BYTES:
-            del offered[len(offered) * 3 // 4 :]
-        # Each turn of a run offers the same tools again.
+        # Each turn of a run, and each run, offers the same tools again.
+        offers = _offers(dialect, raw.attributes)
+        try:
+            offered = self._offered[offers]
+        except KeyError:
+            offered = _names_in(offers)
+            if len(self._offered) < _MAX_REMEMBERED:
+                self._offered[offers] = offered
+        except TypeError:
+            offered = _names_in(offers)  # An offer that is not text cannot be a key.
         whose = span.id if span.role == "agent" else span.agent_id or span.agent or span.parent
-        mark = (raw.trace_id, whose or span.id, span.service, *offered)
+        mark = (raw.trace_id, whose or span.id, span.service, offered)
         if mark not in self._offers:
             self._offers.add(mark)
-            span.offered = offered
-
-    def _names_in(self, offer: object) -> list[str]:
-        names = self._offered.get(offer) if isinstance(offer, str) else None
-        if names is None:
-            found = (each for each in content.tool_names(offer) if isinstance(each, str))
-            names = list(filter(None, map(_name, found)))
-            if isinstance(offer, str) and len(self._offered) < _MAX_REMEMBERED:
-                self._offered[offer] = names
-        return names
+            span.offered = list(offered)
 
     def _read_answer(self, span: Span, attributes: Attributes, dialect: Dialect) -> None:
-        outputs = (attributes[key] for key in dialect.output if attributes.get(key))
-        output = content.as_text(next(outputs, ""))
+        output = content.as_text(next(filter(None, map(attributes.get, dialect.output)), ""))
         if span.role == "model":
-            asks = any(holds(attributes) for holds in dialect.asks_for_tools)
+            asks = any_holds(dialect.asks_for_tools, attributes)
             span.answers = span.outcome == "used" and not content.is_a_step(output, asks)
         else:
             span.answers = bool(output)
@@ -258,34 +260,51 @@ class Reducer:
 def _with_extras(raw: RawSpan) -> Attributes:
     """Add what the rules may read beside the attributes."""
     attributes = raw.attributes
-    metadata = content.parsed(attributes.get("metadata"))
-    if isinstance(metadata, dict):
-        for name in _METADATA.intersection(metadata):
-            attributes[f"metadata.{name}"] = metadata[name]
-    errors = [raw.error, attributes.get("error.type")]
-    for name, event in raw.events:
-        if name == "exception":
-            errors += event.get("exception.type"), event.get("exception.message")
-    if any(errors):
-        attributes["@error"] = " ".join(str(each)[:2000] for each in errors if each)
+    if "metadata" in attributes and type(items := content.parsed(attributes["metadata"])) is dict:
+        for name, key in _METADATA:
+            if name in items:
+                attributes[key] = items[name]
+    if raw.error or raw.events or "error.type" in attributes:
+        errors = [raw.error, attributes.get("error.type")]
+        for name, event in raw.events:
+            if name == "exception":
+                errors += event.get("exception.type"), event.get("exception.message")
+        if any(errors):
+            attributes["@error"] = " ".join(str(each)[:2000] for each in errors if each)
     attributes["@name"], attributes["@scope"] = raw.name[: 2 * MAX_ID_LENGTH], raw.scope
     attributes["@server"], attributes["@root"] = raw.is_server, not raw.parent_id.strip("0")
     return attributes
 
 
-def _counting(first: str, raw: RawSpan) -> Iterator[str]:
-    """An attribute's key, and those that count up from it."""
-    start, dots, end = first.partition(".0.")
-    keys = (f"{start}.{number}.{end}" for number in count()) if dots else iter([first])
-    return takewhile(raw.attributes.__contains__, keys)
+def _offers(dialect: Dialect, attributes: Attributes) -> tuple[object, ...]:
+    """The values of the dialect's keys, and of those that count up from them."""
+    offers = []
+    for key in dialect.offers:
+        (start, counts, end), number = key.partition(".0."), 0
+        while key in attributes:
+            offers.append(attributes[key])
+            if not counts:
+                break
+            number += 1
+            key = f"{start}.{number}.{end}"
+    return tuple(offers)
+
+
+def _names_in(offers: Iterable[object]) -> tuple[str, ...]:
+    found = (each for offer in offers for each in content.tool_names(offer))
+    names = filter(None, (_name(each) for each in found if isinstance(each, str)))
+    offered = list(dict.fromkeys(names))[:MAX_LIST_LENGTH]
+    while len(json.encode(offered)) > _MAX_OFFERED_BYTES:
+        del offered[len(offered) * 3 // 4 :]
+    return tuple(offered)
 
 
 def _outcome(raw: RawSpan, dialect: Dialect, role: SpanRole) -> Outcome:
-    if any(holds(raw.attributes) for holds in dialect.withheld):
+    if any_holds(dialect.withheld, raw.attributes):
         return "withheld"
     if raw.failed or raw.attributes.get("error.type"):
         return "failed"
-    is_silent = role == "tool" and any(holds(raw.attributes) for holds in dialect.no_result)
+    is_silent = role == "tool" and any_holds(dialect.no_result, raw.attributes)
     return "no_result" if is_silent else "used"
 
 
@@ -304,9 +323,9 @@ def _first(sources: tuple[Source, ...], attributes: Attributes) -> str | None:
 
 def _name(value: object) -> str | None:
     """A value as an id. None if it is absent or masked. A long one is cut, as it must count."""
-    if type(value) not in (str, int, float, bool):
-        return None
-    return _plain(str(value)[:MAX_ID_LENGTH])
+    if type(value) is str:
+        return _plain(value[:MAX_ID_LENGTH])
+    return _plain(str(value)[:MAX_ID_LENGTH]) if type(value) in (int, float, bool) else None
 
 
 @lru_cache(maxsize=_MAX_REMEMBERED)
@@ -317,8 +336,8 @@ def _plain(text: str) -> str | None:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _is_id(text: str, length: int) -> bool:
-    return len(text) == length and bool(text.strip("0"))
+def _is_id(text: str, null: str) -> bool:
+    return len(text) == len(null) and text != null
 
 
 def _millis(nanos: int) -> int:
