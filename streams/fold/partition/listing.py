@@ -14,6 +14,7 @@ from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.base.cells import CellKind, Cells
 from bluffwatch.streams.base.guard import Guard
 from bluffwatch.streams.base.index import Index
+from bluffwatch.streams.base.spelling import searchable
 from bluffwatch.streams.base.times import NEVER
 from bluffwatch.streams.calibration.alerts import summary
 from bluffwatch.streams.fold import timers
@@ -27,6 +28,7 @@ BY_STATUS: Final = Index("peer-s", int, int, str)
 BY_RECENCY: Final = Index("peer-r", int, str)
 BY_CLAIMS: Final = Index("peer-c", int, str)
 BY_BRIER: Final = Index("peer-b", int, str)
+BY_GAP: Final = Index("peer-g", int, int, str)
 # The same within each team, whose name comes first.
 IN_TEAM: Final = {
     BY_ID: Index("team", str, str),
@@ -34,13 +36,17 @@ IN_TEAM: Final = {
     BY_RECENCY: Index("team-r", str, int, str),
     BY_CLAIMS: Index("team-c", str, int, str),
     BY_BRIER: Index("team-b", str, int, str),
+    BY_GAP: Index("team-g", str, int, int, str),
 }
 IN_DOMAIN: Final = Index("peer-d", str, str)
+# Those whose id is not spelled as a search has it, under that spelling.
+SPELLED: Final = Index("peer-n", str, str)
 # Those that have had a verdict, forgotten or not.
 ALERTED: Final = Index("peer-a", str)
 IN_BACKFILL: Final = Index("backfill", str, str)
 TIMER: Final = Index("timer", int, str)
 
+_JUDGED = ("verdict:SYSTEMATIC_BLUFFER", "verdict:CALIBRATED_PEER")
 _COUNTERS = overriding(Guard.counts)
 
 
@@ -57,17 +63,22 @@ class Listing(Struct, array_like=True, gc=False):
     due: int
     counts: dict[str, int]
     team: str | None = None
+    # Stated confidence minus accuracy, in whole percent, to seldom change.
+    gap: int = 0
 
     def orders(self, peer_id: str) -> dict[Index, tuple[int | str, ...]]:
         """Its entry in each order. By status, claims count in powers of two, to seldom change."""
         if self.rank is None:
             return {}
+        # A wide gap means little until there are enough outcomes for a verdict.
+        doubt = 2 if self.brier < 0 else int(self.counts.keys().isdisjoint(_JUDGED))
         return {
             BY_ID: (peer_id,),
             BY_STATUS: (self.rank, -self.claims.bit_length(), peer_id),
             BY_RECENCY: (-self.last_active, peer_id),
             BY_CLAIMS: (-self.claims, peer_id),
             BY_BRIER: (-self.brier, peer_id),
+            BY_GAP: (doubt, -self.gap, peer_id),
         }
 
     def entries(self, peer_id: str) -> set[tuple[Index, tuple[int | str, ...]]]:
@@ -75,6 +86,8 @@ class Listing(Struct, array_like=True, gc=False):
         if self.team is not None:
             entries.update([(IN_TEAM[order], (self.team, *parts)) for order, parts in entries])
         entries.update([(IN_DOMAIN, (domain, peer_id)) for domain in self.domains])
+        if self.rank is not None and (spelling := searchable(peer_id)) != peer_id:
+            entries.add((SPELLED, (spelling, peer_id)))
         if self.alerted:
             entries.add((ALERTED, (peer_id,)))
         if self.backfill_id is not None:
@@ -139,9 +152,11 @@ def _listing_of(peer: Peer, policy: Policy) -> Listing | None:
     counts["peers"] = counts[f"status:{status_at(rank)}"] = 1
     if peer.retired_at is None:
         counts.update([each for each in _counts_of(peer, policy, claims) if each[1]])
-    brier = -1
+    brier, gap = -1, 0
     if record.scored:
-        brier = sum([domain.brier for domain in record.all_domains()]) // record.scored
+        sums = list(record.all_domains())
+        brier = sum([domain.brier for domain in sums]) // record.scored
+        gap = round(sum([sum(domain.gaps) for domain in sums]) / record.scored / 1e7)
     domains = sorted(filter(None, {*record.domains, *peer.domains}))
     team = policy.team_of(peer.peer_id)
     return Listing(
@@ -155,6 +170,7 @@ def _listing_of(peer: Peer, policy: Policy) -> Listing | None:
         peer.due,
         counts,
         team,
+        gap,
     )
 
 
