@@ -43,6 +43,10 @@ IN_DOMAIN: Final = Index("peer-d", str, str)
 SPELLED: Final = Index("peer-n", str, str)
 # Those that have had a verdict, forgotten or not.
 ALERTED: Final = Index("peer-a", str)
+# Those for whom somebody is paged: by the worst unacknowledged severity, the team or "", and rank.
+PAGING: Final = Index("paging", str, str, int, str)
+PAGING_SEVERITIES: Final = ("critical", "warning")
+LOW_ON_STAKE: Final = Index("low-stake", str)
 IN_BACKFILL: Final = Index("backfill", str, str)
 TIMER: Final = Index("timer", int, str)
 
@@ -90,6 +94,11 @@ class Listing(Struct, array_like=True, gc=False):
             entries.add((SPELLED, (spelling, peer_id)))
         if self.alerted:
             entries.add((ALERTED, (peer_id,)))
+            for severity in PAGING_SEVERITIES:
+                if f"paging:{severity}" in self.counts:
+                    entries.add((PAGING, (severity, self.team or "", self.rank or 0, peer_id)))
+        if "low_stakes" in self.counts:
+            entries.add((LOW_ON_STAKE, (peer_id,)))
         if self.backfill_id is not None:
             entries.add((IN_BACKFILL, (self.backfill_id, peer_id)))
         elif self.due != NEVER:
@@ -191,5 +200,12 @@ def _counts_of(peer: Peer, policy: Policy, claims: int) -> Iterator[tuple[str, i
         yield from ((name, firing.count(name)) for name in sorted(set(firing)))
         yield from ((f"alerting:{kind}", 1) for kind in serious)
         yield "alerting", int(bool(serious))
+        unknown = [alert.finding for alert in peer.alerts.firing.values() if not alert.acknowledged]
+        if paging := [each for each in unknown if each.severity != "info"]:
+            yield from ((f"unacknowledged:{each.kind}", 1) for each in paging)
+            yield (
+                f"paging:{min((each.severity for each in paging), key=PAGING_SEVERITIES.index)}",
+                1,
+            )
     for name in _COUNTERS:
         yield from getattr(peer, name).counts(policy).items()
