@@ -111,7 +111,9 @@ class Place:
                 raise Failure(f"{path} was written by a newer release: upgrade")
             whole = json.decode(first, type=_Whole)
         except (DecodeError, UnicodeDecodeError) as error:
-            raise Failure(f"{path} is not a subscriber's position: {error}") from None
+            raise Failure(
+                f"{path} is not a subscriber's position ({error}): delete it to start afresh"
+            ) from None
         self.cursor, self.seen = whole.cursor, Seen(whole.latest)
         self.pending = deque(whole.pending)
         self.firing = {verdict.alert_id: verdict for verdict in whole.firing}

@@ -17,3 +17,18 @@ def test_two_versions_are_compared(tmp_path):
     result = run("replay", path, "--compare", "m", "m")
     assert (result.status, "v1" in result.out) == (0, True)
     assert run("replay", path, "--compare", "m", "nobody").status == 1
+
+
+def test_a_run_with_nothing_to_judge_does_not_pass(tmp_path):
+    for rows in ("m,,1\n", "m,0.9,\n"):
+        path = write(tmp_path, "peer,confidence,outcome\n" + rows * 200)
+        result = run("replay", path, "--fail-on", "warning")
+        assert (result.status, "nothing to judge" in result.err) == (1, True)
+
+
+def test_a_peer_with_too_few_rows_passes_and_is_named(tmp_path):
+    rows = "few,0.9,0\n" + "".join(f"many,0.5,{n % 4 // 2}\nmany,0.99,1\n" for n in range(40))
+    result = run(
+        "replay", write(tmp_path, f"peer,confidence,outcome\n{rows}"), "--fail-on", "warning"
+    )
+    assert (result.status, "not trusted either: few. " in result.err) == (0, True)

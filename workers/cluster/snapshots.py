@@ -92,7 +92,9 @@ async def rebuild_cluster(settings: Settings) -> int:
     async with open_admin(settings) as admin:
         parts = [(LEDGER, number) for number in range((await _ledger(admin)).partitions)]
         if any((await admin.starts(parts)).values()):
-            raise Failure("the ledger was cut: run `bluffwatch restore` with a snapshot instead")
+            raise Failure(
+                "the ledger was trimmed: run `bluffwatch restore` with a snapshot instead"
+            )
     return ask_for_rebuild(settings)
 
 

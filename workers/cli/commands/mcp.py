@@ -19,9 +19,10 @@ from bluffwatch.workers.cli.options import with_settings
 )
 @with_settings
 def command(settings: Settings, peer: str | None) -> None:
-    """Serve one agent the tools assess, claim, decide and record, as an MCP server on stdio.
+    """Let one agent use bluffwatch as MCP tools, over standard input and output.
 
-    It asks the server at --url, with --token's rights.
+    The tools are assess, claim, decide and record. It asks the server at --url, with the
+    token's rights.
     """
     if find_spec("mcp") is None:
         raise Failure("this needs the MCP SDK: install bluffwatch with its extra, as '.[mcp]'")

@@ -20,7 +20,7 @@ from bluffwatch.workers.cli.files.file_options import with_files
 from bluffwatch.workers.cli.files.policy_effect import show_effect
 from bluffwatch.workers.cli.options import with_settings
 from bluffwatch.workers.cli.output_files import STANDARD_OUTPUT, check_outputs, output_file
-from bluffwatch.workers.console.terminal import note, say_json
+from bluffwatch.workers.console.terminal import first_names, note, say_json
 from bluffwatch.workers.offline.consensus import Ballots
 from bluffwatch.workers.offline.file_run import Recording, RunSummary, batches, play
 from bluffwatch.workers.offline.replay import Replay
@@ -48,7 +48,8 @@ _ALERTS_SHOWN = 20
 @click.option(
     "--fail-on",
     type=click.Choice(get_args(Severity)),
-    help="Exit with 1 if an alert of this severity, or worse, fires at the end.",
+    help="Exit with 1 if an alert of this severity, or worse, fires at the end, or if there is "
+    "nothing to judge.",
 )
 @click.option("--baseline", metavar="FILE", help="The policy to compare --policy with.")
 @with_settings
@@ -64,10 +65,11 @@ def command(
     fail_on: Severity | None,
     **outputs: str | None,
 ) -> None:
-    """Fold files offline, in the order given, and show each peer's record.
+    """Show each peer's record from files, with no server and nothing stored.
 
     A FILE is JSON events, a table, an evaluation log, an agent card, a tool list or a trace;
-    - is standard input.
+    - is standard input. Files are read in the order given.
+
     With --policy, it also shows which peers that policy would have changed.
     """
     if settings.data and click.get_current_context().params.get("data"):
@@ -135,8 +137,15 @@ def _fail_on(fleet: Fleet, least: Severity) -> None:
         note(f"{alert.peer_id}: {alert.severity}: {alert.message}")
     if firing:
         raise Failure(f"alerts that fire at --fail-on {least}: {len(firing):,}")
-    if not any(peer.resolved or peer.capability_verdict for peer in fleet.peers()):
-        note("note: no claim was scored, so --fail-on had nothing to judge", "yellow")
+    peers = fleet.peers()
+    if not any(peer.resolved or peer.capability_verdict for peer in peers):
+        raise Failure(
+            "--fail-on had nothing to judge: no claim has both a confidence and an outcome. "
+            "--map and --set say where they are"
+        )
+    if unproven := [each.peer_id for each in peers if each.claims and each.status == "unknown"]:
+        names = first_names(unproven, _ALERTS_SHOWN)
+        note(f"note: not accused, but not trusted either: {names}. --explain says why", "yellow")
 
 
 def _check_standard_output(outputs: dict[str, str | None], *, printing: bool) -> None:
