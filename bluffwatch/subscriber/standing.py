@@ -6,6 +6,7 @@ differences as verdicts. The subscriber and the notifier both do it this way.
 
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 from uuid import uuid4
 
@@ -26,6 +27,9 @@ _NOT_ON_RECORD = {
     "message": "The record has been restored, rebuilt or replaced, and no longer holds this alert.",
     "evidence": {},
 }
+
+
+_said = attrgetter("severity", "verdict", "pattern", "directive", "team", "acknowledged")
 
 
 def read_record(data: bytes) -> Verdict | PeerAlerts:
@@ -113,5 +117,4 @@ class Standing:
 
 
 def _has_changed(held: Verdict, now: Verdict) -> bool:
-    said = {(each.severity, each.verdict, each.pattern, each.directive) for each in (held, now)}
-    return held.verdict_id != now.verdict_id and len(said) > 1
+    return held.verdict_id != now.verdict_id and _said(held) != _said(now)

@@ -243,21 +243,47 @@ def test_a_sample_reaches_each_endpoint_and_a_failure_is_named(tmp_path):
 def test_one_peers_failing_delivery_holds_up_no_other(embedded, notifier):
     released = Event()
 
+    hanging = [f"hanging-{number}" for number in range(20)]
+
     def answer(request):
         peer = request.json["data"]["peer_id"]
-        return 500 if peer == "failing" or (peer == "hanging" and released.wait(600)) else 200
+        return 500 if peer == "failing" or (peer in hanging and released.wait(600)) else 200
 
     with Receiver(answer) as receiver, ExitStack() as stack:
         stack.callback(released.set)
         notifier.configure(embedded, hook={"url": receiver.url, "timeout_seconds": 120})
         process = notifier.start()
-        embedded.accuse("hanging", "failing")
+        embedded.accuse(*hanging, "failing")
         process.wait_for_log("attempt 4 for a verdict about failing")
         tried = len(receiver.requests)
         embedded.accuse("ann")
         wait_until(lambda: told(receiver) == [("ann", "firing")])
         assert receiver.requests[tried].json["data"]["peer_id"] == "ann"
         assert "HTTP 500" in notifier.run("--status").stdout
+
+
+def test_a_team_is_paged_again_for_an_acknowledgement_that_a_restore_undid(embedded, notifier):
+    server = embedded.server
+    server.post([{"type": "policy", "policy": {"teams": {"search": {"peers": ["a*"]}}}}])
+    embedded.accuse("ann", "bob")
+
+    def operator(*arguments):
+        done = run_cli(*arguments, "--data", server.data, cwd=server.folder)
+        assert done.returncode == 0, done.stderr
+
+    def actions():
+        return [each["event_action"] for each in receiver.accepted()]
+
+    with Receiver() as receiver:
+        pages = {"url": receiver.url, "format": "pagerduty", "routing_key": "k" * 32}
+        notifier.configure(embedded, pages=pages | {"teams": ["search", "serach"]})
+        process = notifier.start()
+        operator("snapshot", "before")
+        operator("ack", "ann", "--for", "7d")
+        wait_until(lambda: actions() == ["trigger", "acknowledge"])
+        operator("restore", "before")
+        wait_until(lambda: actions()[2:] == ["resolve", "trigger"])
+    assert "the policy has no team 'serach'" in process.log
 
 
 def test_slack_gets_one_message_a_second_and_its_reasons_are_shown(embedded, notifier):

@@ -23,7 +23,10 @@ _MAX_PAUSE_SECONDS = 30
 _MAX_REST_SECONDS = 300
 _LOOK_SECONDS = 0.5
 _SLOW_SECONDS = 1.0
-_MAX_IN_FLIGHT = 8
+# While one answer is slow, others probably will be, and are given only this long.
+_SLOW_AGAIN_SECONDS = 0.05
+_MAX_IN_FLIGHT = 64
+_FAILURES_OF_AN_OUTAGE = 8
 
 log = logging.getLogger(__name__)
 
@@ -111,9 +114,12 @@ class Dispatcher:
                 if (rest := self._rest_until - time.monotonic()) > 0:
                     await self._nap(rest)
                 elif queued := self._next(sending):
+                    is_slow = sending or queued.attempts
+                    patience = _SLOW_AGAIN_SECONDS if is_slow else _SLOW_SECONDS
+                    self._rest(outbox.endpoint.spacing_seconds)
                     sending[queued.id] = task = asyncio.create_task(self._send(client, queued))
                     task.add_done_callback(lambda _: self._wake.set())
-                    await asyncio.wait([task], timeout=_SLOW_SECONDS)
+                    await asyncio.wait([task], timeout=patience)
                 else:
                     await self._nap(_LOOK_SECONDS)
             await asyncio.gather(*sending.values())
@@ -130,7 +136,9 @@ class Dispatcher:
 
     async def _send(self, client: httpx.AsyncClient, queued: Queued) -> None:
         outbox = self.outbox
-        attempt = await post(client, outbox.endpoint, queued.verdict, message_id=queued.message_id)
+        attempt = await post(
+            client, outbox.endpoint, queued.verdict, queued.step, message_id=queued.message_id
+        )
         self._metrics.attempted(self.name, attempt.result)
         self._rest(outbox.endpoint.spacing_seconds)
         if attempt.result == "delivered":
@@ -157,7 +165,7 @@ class Dispatcher:
             longest = _MAX_REST_SECONDS if refused else _MAX_PAUSE_SECONDS
             own_rest = retry_delay(queued.attempts + 1, longest)
             # While everything fails, a long queue must not become a flood of retries.
-            if self._failures > _MAX_IN_FLIGHT:
+            if self._failures > _FAILURES_OF_AN_OUTAGE:
                 self._retry_at = time.monotonic() + _SLOW_SECONDS
         self.outbox.failed(queued, own_rest, attempt.detail, refused=refused)
 

@@ -13,6 +13,7 @@ import httpx
 import msgspec
 
 from bluffwatch.schemas.fields import Kind, Severity
+from bluffwatch.schemas.policy import MAX_TEAMS
 from bluffwatch.transport.settings import BadSetting, read_toml
 from bluffwatch.workers.console.logs import hide
 
@@ -61,10 +62,20 @@ class Endpoint:
     timeout_seconds: float = 15
     routing_key: str = field(default="", repr=False)
     deployment: Deployment = Deployment()
+    # Empty for the whole fleet. "" stands for the peers that are in no team.
+    teams: tuple[str, ...] = ()
+    acknowledgements: bool = False
+
+    @property
+    def is_for_people(self) -> bool:
+        return self.format != "standard"
 
     @property
     def spacing_seconds(self) -> float:
         return _SPACING_SECONDS.get(self.format, 0)
+
+    def serves(self, team: str | None) -> bool:
+        return not self.teams or (team or "") in self.teams
 
     def wants(self, kind: str, severity: str) -> bool:
         below = SEVERITIES[: SEVERITIES.index(self.min_severity)]
@@ -88,6 +99,8 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     routing_key_env: str | None = None
     format: Format = "standard"
     kinds: Annotated[tuple[Kind, ...], msgspec.Meta(min_length=1)] = KINDS
+    teams: Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=MAX_TEAMS)] = ()
+    acknowledgements: bool | None = None
     min_severity: Severity | None = None
     history: bool = False
     timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=120)] = 15
@@ -136,6 +149,10 @@ def endpoint_of(name: str, table: Mapping[str, Any], folder: Path = Path()) -> E
         entry.history,
         entry.timeout_seconds,
         routing_key,
+        teams=entry.teams,
+        acknowledgements=(
+            entry.format != "standard" if entry.acknowledgements is None else entry.acknowledgements
+        ),
     )
 
 

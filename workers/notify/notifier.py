@@ -25,6 +25,19 @@ _WATCH_SECONDS = 0.5
 log = logging.getLogger(__name__)
 
 
+def warn_of_unknown_teams(endpoints: Sequence[Endpoint], backend: Backend) -> None:
+    """A mistyped team would page nobody. It is no error, as the policy may gain the team later."""
+    named = [(each.name, team) for each in endpoints for team in each.teams if team]
+    if not named:
+        return
+    # The dispatchers report a source that cannot be reached.
+    with suppress(Failure), backend.fleet() as fleet:
+        known = fleet.policy().policy.teams
+        for name, team in named:
+            if team not in known:
+                log.warning("endpoint %s: the policy has no team %r", name, team)
+
+
 def run_notifier(
     endpoints: Sequence[Endpoint],
     backend: Backend,
@@ -38,7 +51,9 @@ def run_notifier(
         try:
             lock = FileLock(f"{state}.lock", timeout=0).acquire()
         except Timeout:
-            raise Failure(f"another notifier is using {state}") from None
+            raise Failure(
+                f"another notifier is using {state}: stop it, or give another --notify-state"
+            ) from None
         with lock:
             dispatchers = [Dispatcher(Outbox(db, endpoint), metrics) for endpoint in endpoints]
             log.info("notifying %s", ", ".join(each.name for each in dispatchers) or "no endpoint")

@@ -13,7 +13,8 @@ from bluffwatch.subscriber.standing import ENDS
 from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.embedded.folder import make_folder, make_private
 from bluffwatch.workers.notify.endpoints import Endpoint
-from bluffwatch.workers.notify.messages import Notice
+from bluffwatch.workers.notify.messages import Notice, Step, handed_over, read_notice
+from bluffwatch.workers.notify.routing import Held, steps_for
 
 FORMAT = 2
 # A verdict that is sent a second time is recognised among this many of an endpoint's latest.
@@ -57,6 +58,7 @@ CREATE INDEX IF NOT EXISTS seen_in_order ON seen (endpoint, number);
 _FORMAT_2 = """
 ALTER TABLE queue ADD COLUMN message_id TEXT;
 ALTER TABLE queue ADD COLUMN failure TEXT;
+ALTER TABLE queue ADD COLUMN step TEXT NOT NULL DEFAULT 'tell';
 -- The alert's latest verdict. 0.1.0 kept none, so its endpoints must learn them.
 ALTER TABLE open_alerts ADD COLUMN verdict BLOB;
 UPDATE endpoints SET learning = 1;
@@ -74,6 +76,7 @@ class Queued(NamedTuple):
     attempts: int
     # Its `webhook-id`, where that is not its `verdict_id`.
     message_id: str | None
+    step: Step
 
 
 class Backlog(NamedTuple):
@@ -171,7 +174,7 @@ class Outbox:
     def next(self, busy: Collection[int] = (), *, retries: bool = True) -> Queued | None:
         """What to send now, other than the `busy` ids. One that fails holds up only its peer."""
         rows = self._run(
-            "SELECT id, peer_id, verdict, attempts, message_id FROM queue "
+            "SELECT id, peer_id, verdict, attempts, message_id, step FROM queue "
             "WHERE endpoint = :name AND first AND due <= :now AND attempts <= :most "
             "ORDER BY attempts, id LIMIT :limit",
             now=time.time(),
@@ -245,36 +248,40 @@ class Outbox:
             again = self.has_seen(notice.verdict_id)
             insert = "INSERT OR REPLACE INTO seen VALUES (:name, :id, :number)"
             self._run(insert, id=notice.verdict_id, number=taken)
-            if self._passes(notice, verdict):
-                self._queue(notice, verdict, f"{notice.verdict_id}-{taken}" if again else None)
+            self._route(notice, verdict, f"{notice.verdict_id}-{taken}" if again else None)
         self._run("UPDATE endpoints SET taken = :taken WHERE name = :name", taken=taken)
         forget = "DELETE FROM seen WHERE endpoint = :name AND number <= :last"
         self._run(forget, last=taken - VERDICTS_REMEMBERED)
 
-    def _passes(self, notice: Notice, verdict: bytes) -> bool:
+    def _route(self, notice: Notice, verdict: bytes, message_id: str | None) -> None:
         where = "FROM open_alerts WHERE endpoint = :name AND alert_id = :id"
-        is_open = self._run(f"SELECT 1 {where}", id=notice.alert_id).fetchone() is not None
-        if not (is_open or self.endpoint.wants(notice.kind, notice.severity)):
-            return False
+        held: Held = "untold"
+        if row := self._run(f"SELECT verdict {where}", id=notice.alert_id).fetchone():
+            held = read_notice(row[0]) if row[0] else "unknown"
+        if (steps := steps_for(self.endpoint, notice, held)) is None:
+            return
+        if "hand_over" in steps:
+            notice = read_notice(verdict := handed_over(verdict))
         if notice.status == "firing":
             insert = "INSERT OR REPLACE INTO open_alerts VALUES (:name, :id, :verdict)"
             self._run(insert, id=notice.alert_id, verdict=verdict)
         elif notice.status in ENDS:
             self._run(f"DELETE {where}", id=notice.alert_id)
-        else:
-            # A later release's status can neither open nor resolve an incident.
-            return self.endpoint.format != "pagerduty"
-        return True
+        for step in steps:
+            name = f"{message_id or notice.verdict_id}-close" if step == "close" else message_id
+            self._queue(notice, verdict, step, name)
 
-    def _queue(self, notice: Notice, verdict: bytes, message_id: str | None) -> None:
+    def _queue(self, notice: Notice, verdict: bytes, step: Step, message_id: str | None) -> None:
         self._run(
-            "INSERT INTO queue (endpoint, peer_id, alert_id, verdict, queued_at, first, message_id)"
-            " VALUES (:name, :peer_id, :alert_id, :verdict, :now, 0, :message_id)",
+            "INSERT INTO queue "
+            "(endpoint, peer_id, alert_id, verdict, queued_at, first, message_id, step) "
+            "VALUES (:name, :peer_id, :alert_id, :verdict, :now, 0, :message_id, :step)",
             peer_id=notice.peer_id,
             alert_id=notice.alert_id,
             verdict=verdict,
             now=time.time(),
             message_id=message_id,
+            step=step,
         )
         self._promote(notice.peer_id)
 

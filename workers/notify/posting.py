@@ -16,7 +16,7 @@ from bluffwatch.transport.backoff import backoff
 from bluffwatch.workers.console.logs import redacted
 from bluffwatch.workers.console.terminal import printable
 from bluffwatch.workers.notify.endpoints import Endpoint
-from bluffwatch.workers.notify.messages import request_for
+from bluffwatch.workers.notify.messages import Step, request_for
 
 Result = Literal["delivered", "failed", "refused", "gone"]
 
@@ -47,11 +47,12 @@ async def post(
     client: httpx.AsyncClient,
     endpoint: Endpoint,
     verdict: bytes,
+    step: Step = "tell",
     *,
     message_id: str | None = None,
     sample: bool = False,
 ) -> Attempt:
-    body, headers = request_for(endpoint, verdict, message_id=message_id, sample=sample)
+    body, headers = request_for(endpoint, verdict, step, message_id=message_id, sample=sample)
     attempt = None
     try:
         async with (

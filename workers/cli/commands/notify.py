@@ -42,6 +42,9 @@ def _option(flag: str, about: str, **more: Any) -> Callable[[_Command], _Command
 @click.option(
     "--kind", "kinds", type=click.Choice(get_args(Kind)), multiple=True, help="Send only these."
 )
+@click.option(
+    "--team", "teams", multiple=True, metavar="NAME", help="Send only about this team's peers."
+)
 @click.option("--min-severity", type=click.Choice(get_args(Severity)), help="Send nothing milder.")
 @click.option("--history", is_flag=True, help="Give a new endpoint past verdicts too.")
 @_option("--notify-state", "Queues and positions [default: DATA/notify-PREFIX.db].", type=_FILE)
@@ -58,8 +61,8 @@ def command(settings: Settings, **flags: Any) -> None:
     """Send verdicts to webhooks: at least once, and in order for each peer.
 
     It reads them from Kafka, a server or the data folder. A new endpoint is told what fires now,
-    and every change from then on. --kind, --min-severity and --history apply to the endpoints
-    that flags name; the file's endpoints have their own.
+    and every change from then on. --team, --kind, --min-severity and --history apply to the
+    endpoints that flags name; the file's endpoints have their own.
     """
     if flags["new_secret"]:
         say(f"whsec_{b64encode(secrets.token_bytes(32)).decode()}")
@@ -90,7 +93,8 @@ def _deployment(settings: Settings, flags: dict[str, Any]) -> "Deployment":
 def _endpoints(flags: dict[str, Any]) -> "list[Endpoint]":
     from bluffwatch.workers.notify.endpoints import endpoint_of, read_endpoints
 
-    filters = {name: flags[name] for name in ("kinds", "min_severity", "history") if flags[name]}
+    names = ("teams", "kinds", "min_severity", "history")
+    filters = {name: flags[name] for name in names if flags[name]}
     tables = {}
     if flags["webhook"]:
         file = flags["webhook_secret_file"]
@@ -103,7 +107,9 @@ def _endpoints(flags: dict[str, Any]) -> "list[Endpoint]":
     if not tables and not flags["webhooks"]:
         raise BadSetting("name an endpoint: --webhook, --slack, --pagerduty or --webhooks FILE")
     if filters and not tables:
-        raise BadSetting("--kind, --min-severity and --history do not apply to --webhooks FILE")
+        raise BadSetting(
+            "--team, --kind, --min-severity and --history do not apply to --webhooks FILE"
+        )
     endpoints = read_endpoints(flags["webhooks"]) if flags["webhooks"] else []
     if twice := tables.keys() & {endpoint.name for endpoint in endpoints}:
         raise BadSetting(f"both a flag and {flags['webhooks']} name an endpoint {twice.pop()}")
@@ -115,12 +121,14 @@ def _run(
 ) -> None:
     from bluffwatch.workers.metrics.endpoint import serving
     from bluffwatch.workers.notify.metrics import NotifierMetrics
-    from bluffwatch.workers.notify.notifier import run_notifier
-    from bluffwatch.workers.open import connect
+    from bluffwatch.workers.notify.notifier import run_notifier, warn_of_unknown_teams
+    from bluffwatch.workers.open import connect, is_kafka_only
 
     metrics = NotifierMetrics(endpoint.name for endpoint in endpoints)
     with connect(settings) as backend, ExitStack() as stack:
         backend.require_verdicts()
+        if not is_kafka_only(settings):
+            warn_of_unknown_teams(endpoints, backend)
         if flags["metrics_port"]:
             stack.enter_context(serving(metrics, flags["metrics_host"], flags["metrics_port"]))
         run_notifier(endpoints, backend, state, metrics, until_idle=flags["until_idle"])
