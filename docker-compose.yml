@@ -1,8 +1,8 @@
 # A whole cluster on one machine, with every port on loopback.
 #
-#   docker compose up --build --wait                  add `--profile demo` for a simulated fleet
+#   docker compose up --build --wait                  add `--scale demo=1` for a simulated fleet
 #   docker compose exec server cat operator.token     the token for http://localhost:8400
-#   docker compose --profile demo down --volumes      removes everything, the demo included
+#   docker compose down --volumes                     removes everything, the demo included
 #
 # Grafana is on port 3000, Prometheus on 9090, Alertmanager on 9093 and Kafka on 9092.
 name: bluffwatch
@@ -108,7 +108,7 @@ services:
       BLUFFWATCH_SLACK:
       BLUFFWATCH_PAGERDUTY:
       BLUFFWATCH_DEPLOYMENT:
-      BLUFFWATCH_DASHBOARD_URL:
+      BLUFFWATCH_DASHBOARD_URL: ${BLUFFWATCH_DASHBOARD_URL:-http://localhost:8400}
       BLUFFWATCH_RUNBOOK_URL:
     volumes:
       - ./deploy/compose/webhooks.toml:/etc/bluffwatch/webhooks.toml:ro
@@ -119,6 +119,10 @@ services:
 
   prometheus:
     image: prom/prometheus:v3.5.0
+    environment:
+      BLUFFWATCH_DEPLOYMENT: ${BLUFFWATCH_DEPLOYMENT:-bluffwatch}
+      BLUFFWATCH_DASHBOARD_URL: ${BLUFFWATCH_DASHBOARD_URL:-http://localhost:8400}
+      BLUFFWATCH_RUNBOOK_URL: ${BLUFFWATCH_RUNBOOK_URL:-docs/runbook.md}
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./deploy/prometheus:/etc/prometheus:ro
@@ -164,7 +168,8 @@ services:
 
   demo:
     <<: *bluffwatch
-    profiles: [demo]
+    # Not a profile, which `down` would leave running unless it was named again.
+    deploy: {replicas: 0}
     command: [demo, --forever, --prefix, bluffwatch, --no-worker]
     restart: "no"
     depends_on:

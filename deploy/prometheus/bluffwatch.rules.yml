@@ -1,6 +1,7 @@
 # Needs Prometheus 2.42 or later.
 # Scrape all processes of one deployment under one job whose name begins with "bluffwatch".
 # Each alert has a section of docs/runbook.md. Tests: promtool test rules bluffwatch.tests.yml
+# Links come from the external labels dashboard_url and runbook_url: see prometheus.yml.
 groups:
   - name: bluffwatch-fleet
     rules:
@@ -8,96 +9,184 @@ groups:
       # about its peers, so each ":held" series keeps its last value until the partition reports.
       - record: job_partition:bluffwatch_peers:held
         expr: |
-          max by (job, partition, verdict) (bluffwatch_peers)
+          max by (job, partition, team, verdict) (bluffwatch_peers)
           or job_partition:bluffwatch_peers:held
+          unless on (job, partition) bluffwatch_peers
 
       - record: job_partition:bluffwatch_peers_alerting:held
         expr: |
-          max by (job, partition, kind) (bluffwatch_peers_alerting)
+          max by (job, partition, team, kind) (bluffwatch_peers_alerting)
           or job_partition:bluffwatch_peers_alerting:held
+          unless on (job, partition) bluffwatch_peers
+
+      - record: job_partition:bluffwatch_peers_unacknowledged:held
+        expr: |
+          max by (job, partition, team, kind) (bluffwatch_peers_unacknowledged)
+          or job_partition:bluffwatch_peers_unacknowledged:held
+          unless on (job, partition) bluffwatch_peers
 
       - record: job_partition:bluffwatch_claims:held
         expr: |
-          max by (job, partition, state) (bluffwatch_claims)
+          max by (job, partition, team, state) (bluffwatch_claims)
           or job_partition:bluffwatch_claims:held
+          unless on (job, partition) bluffwatch_peers
 
       - record: job_partition:bluffwatch_peers_unlisted_in_trouble:held
         expr: |
-          max by (job, partition) (bluffwatch_peers_unlisted_in_trouble)
+          max by (job, partition, team) (bluffwatch_peers_unlisted_in_trouble)
           or job_partition:bluffwatch_peers_unlisted_in_trouble:held
+          unless on (job, partition) bluffwatch_peers
 
-      # A peer's alert ends only when the peer is listed without it, or its partition lists every
-      # peer in trouble and this is not one of them.
+      - record: job_partition:bluffwatch_peers_low_on_stake:held
+        expr: |
+          max by (job, partition, team) (bluffwatch_peers_low_on_stake)
+          or job_partition:bluffwatch_peers_low_on_stake:held
+          unless on (job, partition) bluffwatch_peers
+
+      # A peer's alert ends only when the peer is listed without it, or its partition lists all of
+      # its team's peers in trouble and this is not one of them.
       - record: peer:bluffwatch_peer_alerts_firing:held
         expr: |
-          max by (job, partition, peer_id, kind, severity) (bluffwatch_peer_alerts_firing)
+          max by (job, partition, team, peer_id, kind, severity) (bluffwatch_peer_alerts_firing)
           or (
             peer:bluffwatch_peer_alerts_firing:held
             unless on (job, peer_id) bluffwatch_peer_info
-            unless on (job, partition) (bluffwatch_peers_unlisted_in_trouble == 0)
+            unless (
+              peer:bluffwatch_peer_alerts_firing:held
+              and on (job, partition) bluffwatch_peers_unlisted_in_trouble
+              unless on (job, partition, team) (bluffwatch_peers_unlisted_in_trouble > 0)
+            )
           )
+
+      - record: peer:bluffwatch_peer_alerts_acknowledged:held
+        expr: |
+          max by (job, partition, team, peer_id, kind, severity) (bluffwatch_peer_alerts_acknowledged)
+          or (
+            peer:bluffwatch_peer_alerts_acknowledged:held
+            and peer:bluffwatch_peer_alerts_firing:held
+            unless on (job, peer_id) bluffwatch_peer_info
+          )
+
+      - record: peer:bluffwatch_peer_alerts_unacknowledged:held
+        expr: |
+          peer:bluffwatch_peer_alerts_firing:held - peer:bluffwatch_peer_alerts_acknowledged:held
+          or peer:bluffwatch_peer_alerts_firing:held
 
       - record: job_kind:bluffwatch_peers_alerting:sum
         expr: sum by (job, kind) (job_partition:bluffwatch_peers_alerting:held)
 
-      # Only a peer with enough outcomes can be accused, so the others do not dilute that share.
-      - record: job_kind:bluffwatch_peers_alerting:ratio
+      - record: job_kind:bluffwatch_peers_unacknowledged:sum
+        expr: sum by (job, kind) (job_partition:bluffwatch_peers_unacknowledged:held)
+
+      - record: job_team_kind:bluffwatch_peers_unacknowledged:sum
         expr: |
-          job_kind:bluffwatch_peers_alerting:sum{kind="calibration_divergence"}
+          sum by (job, team, kind) (job_partition:bluffwatch_peers_unacknowledged:held{team!=""})
+
+      # Only a peer with enough outcomes can be accused, so the others do not dilute these shares.
+      - record: job_kind:bluffwatch_peers_unacknowledged:ratio
+        expr: |
+          job_kind:bluffwatch_peers_unacknowledged:sum{kind="calibration_divergence"}
           / on (job) group_left ()
           (sum by (job) (job_partition:bluffwatch_peers:held{verdict!="UNCALIBRATED_PEER"}) > 0)
           or
-          job_kind:bluffwatch_peers_alerting:sum{kind!="calibration_divergence"}
+          job_kind:bluffwatch_peers_unacknowledged:sum{kind!="calibration_divergence"}
           / on (job) group_left ()
           (sum by (job) (job_partition:bluffwatch_peers:held) > 0)
 
-      # It begins at a quarter of the fleet and lasts down to a tenth.
+      - record: job_team_kind:bluffwatch_peers_unacknowledged:ratio
+        expr: |
+          job_team_kind:bluffwatch_peers_unacknowledged:sum{kind="calibration_divergence"}
+          / on (job, team) group_left ()
+          (sum by (job, team) (job_partition:bluffwatch_peers:held{verdict!="UNCALIBRATED_PEER"}) > 0)
+          or
+          job_team_kind:bluffwatch_peers_unacknowledged:sum{kind!="calibration_divergence"}
+          / on (job, team) group_left ()
+          (sum by (job, team) (job_partition:bluffwatch_peers:held) > 0)
+
+      # It begins at a quarter of the fleet and lasts down to a tenth. Trouble that keeps to one
+      # team is that team's.
       - alert: BluffwatchFleetWide
         expr: |
-          job_kind:bluffwatch_peers_alerting:ratio >= 0.25
-          and job_kind:bluffwatch_peers_alerting:sum >= 5
-          or
-          job_kind:bluffwatch_peers_alerting:ratio >= 0.1
-          and job_kind:bluffwatch_peers_alerting:sum >= 3
-          and on (job, kind) ALERTS{alertname="BluffwatchFleetWide", alertstate="firing"}
+          (
+            job_kind:bluffwatch_peers_unacknowledged:ratio >= 0.25
+            and job_kind:bluffwatch_peers_unacknowledged:sum >= 5
+            or
+            job_kind:bluffwatch_peers_unacknowledged:ratio >= 0.1
+            and job_kind:bluffwatch_peers_unacknowledged:sum >= 3
+            and on (job, kind) ALERTS{alertname="BluffwatchFleetWide", alertstate="firing"}
+          )
+          unless job_kind:bluffwatch_peers_unacknowledged:sum
+          - max by (job, kind) (job_team_kind:bluffwatch_peers_unacknowledged:sum) < 3
         labels: {severity: critical, area: fleet}
         annotations:
           summary: Much of the fleet has a {{ $labels.kind }} alert
           description: >-
             {{ $value | humanizePercentage }} of peers are affected. Suspect what they share, such
             as a resolver, an observer or the policy, before suspecting the peers.
-          runbook: docs/runbook.md#bluffwatchfleetwide
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchfleetwide'
+
+      - alert: BluffwatchTeamWide
+        expr: |
+          job_team_kind:bluffwatch_peers_unacknowledged:ratio >= 0.25
+          and job_team_kind:bluffwatch_peers_unacknowledged:sum >= 5
+          or
+          job_team_kind:bluffwatch_peers_unacknowledged:ratio >= 0.1
+          and job_team_kind:bluffwatch_peers_unacknowledged:sum >= 3
+          and on (job, team, kind) ALERTS{alertname="BluffwatchTeamWide", alertstate="firing"}
+        labels: {severity: critical, area: team}
+        annotations:
+          summary: Much of the team {{ $labels.team }} has a {{ $labels.kind }} alert
+          description: >-
+            {{ $value | humanizePercentage }} of its peers are affected. Suspect what they share,
+            such as a resolver or a model, before suspecting the peers.
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchteamwide'
 
       # No "for": a verdict has already waited for its evidence.
       - alert: BluffwatchPeerCritical
-        expr: peer:bluffwatch_peer_alerts_firing:held{severity="critical"} > 0
+        expr: peer:bluffwatch_peer_alerts_unacknowledged:held{severity="critical"} > 0
         labels: {severity: critical, area: peer}
         annotations:
           summary: A peer has a critical {{ $labels.kind }} alert
           description: Run `bluffwatch explain` on the peer that the peer_id label names.
-          runbook: docs/runbook.md#bluffwatchpeercritical
+          dashboard: >-
+            {{ with $externalLabels.dashboard_url }}{{ . }}/#peer={{ urlquery $labels.peer_id }}{{ end }}
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchpeercritical'
 
       - alert: BluffwatchPeerWarning
-        expr: peer:bluffwatch_peer_alerts_firing:held{severity="warning"} > 0
+        expr: peer:bluffwatch_peer_alerts_unacknowledged:held{severity="warning"} > 0
         labels: {severity: warning, area: peer}
         annotations:
           summary: A peer has a {{ $labels.kind }} warning
           description: Run `bluffwatch explain` on the peer that the peer_id label names.
-          runbook: docs/runbook.md#bluffwatchpeerwarning
+          dashboard: >-
+            {{ with $externalLabels.dashboard_url }}{{ . }}/#peer={{ urlquery $labels.peer_id }}{{ end }}
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchpeerwarning'
 
       - alert: BluffwatchPeersUnlisted
-        expr: sum by (job) (job_partition:bluffwatch_peers_unlisted_in_trouble:held) > 0
+        expr: sum by (job, team) (job_partition:bluffwatch_peers_unlisted_in_trouble:held) > 0
         for: 10m
         labels: {severity: warning, area: fleet}
         annotations:
           summary: Some peers in trouble have no alert of their own
           description: "{{ $value }} of them are past the cap that --peer-series sets."
-          runbook: docs/runbook.md#bluffwatchpeersunlisted
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchpeersunlisted'
+
+      - alert: BluffwatchStakesLow
+        expr: sum by (job, team) (job_partition:bluffwatch_peers_low_on_stake:held) > 0
+        for: 15m
+        keep_firing_for: 1h
+        labels: {severity: warning, area: stakes}
+        annotations:
+          summary: Some peers are running out of stake
+          description: >-
+            {{ $value }} have a low balance, and a critical claim loses weight without a stake.
+            The query bluffwatch_peer_stake_low == 1 names them.
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchstakeslow'
 
       - alert: BluffwatchCoverageLow
         expr: |
-          sum by (job) (job_partition:bluffwatch_claims:held{state=~"overdue|expired"})
-          / (sum by (job) (job_partition:bluffwatch_claims:held{state!="open"}) >= 100)
+          sum by (job, team) (job_partition:bluffwatch_claims:held{state=~"overdue|expired"})
+          / (sum by (job, team) (job_partition:bluffwatch_claims:held{state!="open"}) >= 100)
           > 0.2
         for: 1h
         labels: {severity: warning, area: fleet}
@@ -106,7 +195,7 @@ groups:
           description: >-
             {{ $value | humanizePercentage }} of the claims that should have an outcome have none,
             which can bias every figure.
-          runbook: docs/runbook.md#bluffwatchcoveragelow
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchcoveragelow'
 
       - alert: BluffwatchReviewsWaiting
         expr: time() - min by (job) (bluffwatch_oldest_review_timestamp_seconds) > 86400
@@ -115,7 +204,7 @@ groups:
         annotations:
           summary: Nobody works the review queue
           description: The oldest drawn claim has waited {{ $value | humanizeDuration }}.
-          runbook: docs/runbook.md#bluffwatchreviewswaiting
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchreviewswaiting'
 
       - alert: BluffwatchResolverJump
         expr: max by (job, resolver_id) (bluffwatch_resolver_pass_rate_jump) == 1
@@ -124,7 +213,7 @@ groups:
         annotations:
           summary: A resolver's pass rate has jumped
           description: Run `bluffwatch resolvers`, and check the one that the resolver_id label names.
-          runbook: docs/runbook.md#bluffwatchresolverjump
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchresolverjump'
 
   - name: bluffwatch-pipeline
     rules:
@@ -147,7 +236,7 @@ groups:
         annotations:
           summary: Prometheus knows of no working bluffwatch
           description: No scraped process has reported a partition, so no other alert can fire.
-          runbook: docs/runbook.md#bluffwatchneverseen
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchneverseen'
 
       - alert: BluffwatchPartitionsUnwatched
         expr: job:bluffwatch_partitions_unwatched:count > 0
@@ -157,7 +246,7 @@ groups:
         annotations:
           summary: Part of the fleet is not being judged
           description: "{{ $value }} ledger partitions have no working owner, or are being rebuilt."
-          runbook: docs/runbook.md#bluffwatchpartitionsunwatched
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchpartitionsunwatched'
 
       - alert: BluffwatchWorkerStalled
         expr: time() - bluffwatch_last_progress_timestamp_seconds > 60
@@ -167,7 +256,7 @@ groups:
         annotations:
           summary: A worker gets nothing done
           description: Its last progress was {{ $value | humanizeDuration }} ago.
-          runbook: docs/runbook.md#bluffwatchworkerstalled
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchworkerstalled'
 
       - alert: BluffwatchProcessDown
         expr: up{job=~"bluffwatch.*"} == 0 or bluffwatch_ready == 0
@@ -176,7 +265,7 @@ groups:
         annotations:
           summary: A bluffwatch process is down or not ready
           description: Its /readyz, or its log, says why.
-          runbook: docs/runbook.md#bluffwatchprocessdown
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchprocessdown'
 
       - alert: BluffwatchFallingBehind
         expr: |
@@ -188,7 +277,7 @@ groups:
         annotations:
           summary: Events arrive faster than they are folded
           description: "{{ $value | humanize }} records wait, and the backlog is not shrinking."
-          runbook: docs/runbook.md#bluffwatchfallingbehind
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchfallingbehind'
 
       - alert: BluffwatchVerdictsSlow
         expr: |
@@ -201,7 +290,7 @@ groups:
         annotations:
           summary: Verdicts come late
           description: One event in a hundred waits {{ $value | humanizeDuration }} or more.
-          runbook: docs/runbook.md#bluffwatchverdictsslow
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchverdictsslow'
 
       - alert: BluffwatchCommitsRefused
         expr: sum by (job) (increase(bluffwatch_commits_refused_total[15m])) > 10
@@ -210,7 +299,7 @@ groups:
         annotations:
           summary: Workers keep losing their state in Redis
           description: About {{ $value | printf "%.0f" }} commits were refused in 15 minutes.
-          runbook: docs/runbook.md#bluffwatchcommitsrefused
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchcommitsrefused'
 
       - alert: BluffwatchEventsRejected
         expr: |
@@ -225,7 +314,7 @@ groups:
         annotations:
           summary: Many events are rejected as {{ $labels.cause }}
           description: "{{ $value | humanizePercentage }} of all events, and none of them counts."
-          runbook: docs/runbook.md#bluffwatcheventsrejected
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatcheventsrejected'
 
       - alert: BluffwatchRequestsRefused
         expr: |
@@ -240,7 +329,7 @@ groups:
         annotations:
           summary: Requests to {{ $labels.route }} are refused as {{ $labels.cause }}
           description: Senders do not retry these, so their events are lost.
-          runbook: docs/runbook.md#bluffwatchrequestsrefused
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchrequestsrefused'
 
       - alert: BluffwatchImpersonation
         expr: |
@@ -253,7 +342,7 @@ groups:
           description: >-
             About {{ $value | printf "%.0f" }} events were rejected as {{ $labels.cause }} in the
             last hour.
-          runbook: docs/runbook.md#bluffwatchimpersonation
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchimpersonation'
 
       - alert: BluffwatchResolutionsStopped
         expr: |
@@ -264,7 +353,7 @@ groups:
         annotations:
           summary: Claims arrive and outcomes do not
           description: Without resolutions, a peer that starts to bluff goes unnoticed.
-          runbook: docs/runbook.md#bluffwatchresolutionsstopped
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchresolutionsstopped'
 
   - name: bluffwatch-notifier
     rules:
@@ -277,7 +366,7 @@ groups:
         annotations:
           summary: Verdicts do not reach the endpoint {{ $labels.endpoint }}
           description: The oldest has waited {{ $value | humanizeDuration }}.
-          runbook: docs/runbook.md#bluffwatchwebhookstuck
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchwebhookstuck'
 
       - alert: BluffwatchWebhookDisabled
         expr: max by (job, endpoint) (bluffwatch_webhook_disabled) == 1
@@ -286,4 +375,4 @@ groups:
         annotations:
           summary: The endpoint {{ $labels.endpoint }} answered 410 and is disabled
           description: Its verdicts are kept until it is enabled again.
-          runbook: docs/runbook.md#bluffwatchwebhookdisabled
+          runbook: '{{ or $externalLabels.runbook_url "docs/runbook.md" }}#bluffwatchwebhookdisabled'

@@ -7,6 +7,7 @@ group_eval_order: [bluffwatch-fleet, bluffwatch-pipeline, bluffwatch-notifier]
 tests:
   - name: a peer's alert outlasts an hour with no owner, and ends when the new owner says so
     interval: 1m
+    external_labels: {dashboard_url: "https://watch.example", runbook_url: "https://wiki.example/runbook"}
     input_series:
       - series: bluffwatch_peer_alerts_firing{job="b", instance="old", partition="0", peer_id="ann", kind="concealment", severity="critical"}
         values: _ 1x3 stale
@@ -27,7 +28,8 @@ tests:
             exp_annotations:
               summary: A peer has a critical concealment alert
               description: Run `bluffwatch explain` on the peer that the peer_id label names.
-              runbook: docs/runbook.md#bluffwatchpeercritical
+              dashboard: https://watch.example/#peer=ann
+              runbook: https://wiki.example/runbook#bluffwatchpeercritical
       - {eval_time: 70m, alertname: BluffwatchPeerCritical}
     promql_expr_test:
       # Every minute from the first to the 69th, as one series.
@@ -58,7 +60,7 @@ tests:
   - name: a broken resolver is fleet-wide, through a rebalance, until few peers are left accused
     interval: 1m
     input_series:
-      - series: bluffwatch_peers_alerting{job="b", partition="0", kind="calibration_divergence"}
+      - series: bluffwatch_peers_unacknowledged{job="b", partition="0", kind="calibration_divergence"}
         values: 0 6 20 20 stale _x9 20 6 6 3 3
       - series: bluffwatch_peers{job="b", partition="0", verdict="SYSTEMATIC_BLUFFER"}
         values: 0 6 20 20 stale _x9 20 6 6 3 3
@@ -86,6 +88,64 @@ tests:
         eval_time: 18m
         exp_samples: [{labels: "{}", value: 15}]
 
+  - name: an acknowledgement is silent through an outage, and its end or a second alert pages
+    interval: 1m
+    input_series:
+      - series: bluffwatch_peer_alerts_firing{job="b", partition="0", team="search", peer_id="ann", kind="concealment", severity="critical"}
+        values: 1x9 stale _x9 1x9 2x4 1x9
+      - series: bluffwatch_peer_alerts_acknowledged{job="b", partition="0", team="search", peer_id="ann", kind="concealment", severity="critical"}
+        values: _x4 1x5 stale _x9 1x19 stale
+      - {series: 'bluffwatch_peer_info{job="b", team="search", peer_id="ann"}', values: 1x9 stale _x9 1x24}
+    promql_expr_test:
+      # Minutes 0 to 3, then 30 to 34, and then 40 to 44.
+      - expr: sum by (team) (count_over_time(ALERTS{alertname="BluffwatchPeerCritical"}[1h]))
+        eval_time: 29m
+        exp_samples: [{labels: '{team="search"}', value: 4}]
+      - expr: sum by (team) (count_over_time(ALERTS{alertname="BluffwatchPeerCritical"}[1h]))
+        eval_time: 44m
+        exp_samples: [{labels: '{team="search"}', value: 14}]
+
+  - name: one team's peers past the cap do not keep another team's alert alive
+    interval: 1m
+    input_series:
+      - series: bluffwatch_peer_alerts_firing{job="b", partition="0", team="pay", peer_id="well", kind="projection", severity="warning"}
+        values: 1 1 stale
+      - {series: 'bluffwatch_peers_unlisted_in_trouble{job="b", partition="0"}', values: 0x30}
+      - {series: 'bluffwatch_peers_unlisted_in_trouble{job="b", partition="0", team="search"}', values: 9x30}
+    promql_expr_test:
+      - expr: count by (alertname, team) (ALERTS{alertstate="firing", area=~"peer|fleet"})
+        eval_time: 30m
+        exp_samples: [{labels: '{alertname="BluffwatchPeersUnlisted", team="search"}', value: 1}]
+
+  - name: trouble is one team's until it spreads, and ends when its series are gone
+    interval: 1m
+    input_series:
+      - {series: 'bluffwatch_peers{job="b", partition="0", team="search", verdict="CALIBRATED_PEER"}', values: 10x9}
+      - {series: 'bluffwatch_peers{job="b", partition="0", team="pay", verdict="CALIBRATED_PEER"}', values: 10x9}
+      - {series: 'bluffwatch_peers_unacknowledged{job="b", partition="0", team="search", kind="concealment"}', values: 8 8 8 stale}
+      - {series: 'bluffwatch_peers_unacknowledged{job="b", partition="0", team="pay", kind="concealment"}', values: 1 1 4 stale}
+    promql_expr_test:
+      - expr: count by (alertname, team) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples: [{labels: '{alertname="BluffwatchTeamWide", team="search"}', value: 1}]
+      - expr: count by (alertname, team) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="BluffwatchTeamWide", team="search"}', value: 1}
+          - {labels: '{alertname="BluffwatchFleetWide"}', value: 1}
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 3m, exp_samples: []}
+
+  - name: a balance that stays low is a warning to its team, and a dip is none
+    interval: 1m
+    input_series:
+      - {series: 'bluffwatch_peers{job="b", partition="0", verdict="CALIBRATED_PEER"}', values: 0x20}
+      - {series: 'bluffwatch_peers_low_on_stake{job="b", partition="0", team="search"}', values: 1x20}
+      - {series: 'bluffwatch_peers_low_on_stake{job="b", partition="0", team="pay"}', values: 1x5 stale}
+    promql_expr_test:
+      - expr: count by (alertname, team) (ALERTS{alertstate="firing", area="stakes"})
+        eval_time: 20m
+        exp_samples: [{labels: '{alertname="BluffwatchStakesLow", team="search"}', value: 1}]
+
   - name: a healthy deployment, with a short rebalance and two owners for a moment, is silent
     interval: 1m
     input_series:
@@ -94,9 +154,9 @@ tests:
       - {series: 'bluffwatch_ledger_partitions{job="bluffwatch"}', values: 1x500}
       - series: bluffwatch_peers{job="bluffwatch", instance="a", partition="0", verdict="CALIBRATED_PEER"}
         values: 20x9 stale _ 20x500
-      - series: bluffwatch_peers_alerting{job="bluffwatch", instance="a", partition="0", kind="concealment"}
+      - series: bluffwatch_peers_unacknowledged{job="bluffwatch", instance="a", partition="0", kind="concealment"}
         values: 4x500
-      - series: bluffwatch_peers_alerting{job="bluffwatch", instance="b", partition="0", kind="concealment"}
+      - series: bluffwatch_peers_unacknowledged{job="bluffwatch", instance="b", partition="0", kind="concealment"}
         values: _x12 4 stale
       - {series: 'bluffwatch_last_progress_timestamp_seconds{job="bluffwatch"}', values: 0+60x500}
       - {series: 'bluffwatch_lag_records{job="bluffwatch", topic="claims", partition="0"}', values: 900000-1500x500}

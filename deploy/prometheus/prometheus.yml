@@ -2,11 +2,19 @@
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
+  # Pages carry the name as a label, and the rules make their links from the two addresses.
+  # Prometheus 3 fills in the variables. With Prometheus 2, write the values here.
+  external_labels:
+    deployment: ${BLUFFWATCH_DEPLOYMENT}
+    dashboard_url: ${BLUFFWATCH_DASHBOARD_URL}
+    runbook_url: ${BLUFFWATCH_RUNBOOK_URL}
 
 rule_files:
   - bluffwatch.rules.yml
 
 alerting:
+  alert_relabel_configs:
+    - {action: labeldrop, regex: dashboard_url|runbook_url}
   alertmanagers:
     - static_configs:
         - targets: ["alertmanager:9093"]

@@ -56,7 +56,7 @@ def test_each_alert_has_a_unit_test_and_a_runbook_entry():
     assert set(re.findall(r"^#+ (Bluffwatch\w+)$", runbook, re.MULTILINE)) == set(alerts)
     tests = RULES.with_name("bluffwatch.tests.yml").read_text()
     for name, rule in alerts.items():
-        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
+        assert rule["annotations"]["runbook"].endswith(f'"docs/runbook.md" }}}}#{name.lower()}')
         assert name in tests
 
 
@@ -118,10 +118,15 @@ def test_run_starts_in_a_clone_with_autocrlf_and_passes_over_a_python_with_no_wh
 
 
 def test_compose_is_valid_and_keeps_to_loopback():
-    show = (need("docker-compose"), "--profile", "demo", "config", "--format", "json")
+    show = (need("docker-compose"), "config", "--format", "json")
     services = json.loads(succeed(*show, cwd=ROOT, env=plain_environment()))["services"]
     assert services["worker"]["deploy"]["replicas"] == 2
-    assert [name for name, each in services.items() if each.get("profiles")] == ["demo"]
+    # `down` passes over a service whose profile is not named, and so does `config`.
+    assert (
+        services.keys()
+        == yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"].keys()
+    )
+    assert services["demo"]["deploy"]["replicas"] == 0
     for name, service in services.items():
         assert ("healthcheck" in service) != (name in ("tokens", "demo")), name
         assert {port["host_ip"] for port in service.get("ports", ())} <= {"127.0.0.1"}

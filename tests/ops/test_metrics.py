@@ -10,12 +10,13 @@ from bluffwatch.streams.intake.ledger import partition_of
 from bluffwatch.workers.metrics import catalogue, census
 from bluffwatch.workers.metrics.health import STALLED_SECONDS, STUCK_SECONDS
 from bluffwatch.workers.metrics.pipeline import Metrics
+from bluffwatch.workers.metrics.stored import team_exposition
 from bluffwatch.workers.notify.metrics import NotifierMetrics
 from bluffwatch.workers.notify.outbox import Backlog
 from tests.docs import metrics as metrics_page
 from tests.services.fixtures import need
 from tests.support.ops import Scrape, bluffer, honest
-from tests.support.timeline import Timeline
+from tests.support.timeline import DAY, Timeline
 
 
 class Clock:
@@ -43,6 +44,17 @@ def watching(line, *arguments, **options):
 
 def read(metrics):
     return Scrape(metrics.exposition()[0].decode())
+
+
+def acknowledge(line, peer_id):
+    line.send({"type": "acknowledge", "peer_id": peer_id, "until": line.time(3600)})
+
+
+def in_teams(line, **teams):
+    named = {name: {"peers": [f"{name}-*"], **own} for name, own in teams.items()}
+    line.send({"type": "policy", "policy": {"teams": named}})
+    line.wait(1)
+    return line
 
 
 def test_the_figures_are_those_of_the_reports():
@@ -76,6 +88,64 @@ def test_the_cap_favours_peers_in_trouble_and_counts_those_left_out():
     assert (seen.total("peers"), seen.total("peers_unlisted_in_trouble")) == (1503, 0)
     seen = read(watching(line, 1))
     assert (seen.values_of("peer_id"), seen.total("peers_unlisted_in_trouble")) == ({"z0"}, 2)
+
+
+def test_the_fleets_series_are_split_by_team_and_add_up():
+    line = fleet(bluffer("a-1"), bluffer("a-2"), honest("b-1"), honest("loner"), partitions=2)
+    in_teams(line, a={}, b={"target_error_rate": 0.2}, empty={})
+    acknowledge(line, "a-1")
+    seen = read(watching(line))
+    assert [seen.total("peers", team=team) for team in ("a", "b", "", "empty")] == [2, 1, 1, None]
+    assert (seen.total("alerts_firing"), seen.total("alerts_acknowledged", team="a")) == (2, 1)
+    assert (seen.total("peers_alerting"), seen.total("peers_unacknowledged", team="a")) == (2, 1)
+    assert seen.total("peer_alerts_acknowledged", team="a", peer_id="a-1") == 1
+    assert seen.total("target_error_ratio", team="b", critical="false") == 0.2
+    assert all(each.value for each in seen.matching("alerts_firing", team="a"))
+
+    own = Scrape(team_exposition(line.fleet.state, ["b"])[0].decode())
+    assert (own.values_of("team"), own.total("claims")) == ({"b"}, 100)
+
+
+def test_neither_a_noisy_team_nor_acknowledged_peers_use_up_the_cap():
+    line = in_teams(fleet(*map(bluffer, ("a-1", "a-2", "a-3", "a-4", "b-1"))), a={}, b={})
+    acknowledge(line, "a-1")
+    seen = read(watching(line, 2))
+    assert seen.values_of("peer_id") == {"a-2", "b-1"}
+    unlisted = seen.matching("peers_unlisted_in_trouble")
+    assert {each.labels["team"]: each.value for each in unlisted} == {"": 0, "a": 2}
+
+
+def test_a_scrape_reads_and_says_no_more_of_a_larger_fleet():
+    def cost(size):
+        line = in_teams(Timeline(), a={}, b={})
+        for peer_id in (f"{team}-{number}" for team in "ab" for number in range(size)):
+            line.send({"type": "reported_signal", "peer_id": peer_id, "reason": "seen"})
+            if peer_id[0] == "a":
+                acknowledge(line, peer_id)
+        line.restart()
+        cells, scanned = line.folds[0].cells, []
+        index = cells.index
+        cells.index = lambda *span: scanned.extend(found := index(*span)) or found
+        return len(read(watching(line, 5)).samples), len(scanned)
+
+    assert cost(150) == cost(450)
+
+
+def test_a_low_balance_is_counted_and_named_until_it_has_renewed():
+    line = fleet(honest("honest"))
+    grant = {"grant_id": "g", "amount": 10, "renews_per_day": 1}
+    line.send({"type": "stake_grant", "peer_id": "poor", **grant})
+    line.play("poor", 1.0, [False] * 9, stake=1)
+    metrics = watching(line, 1)
+    seen = read(metrics)
+    assert (seen.total("peers_low_on_stake"), seen.total("peer_stake_low", peer_id="poor")) == (
+        1,
+        1,
+    )
+    line.wait(DAY / 2)
+    assert read(metrics).total("peer_stake_left_ratio") == 0.15
+    line.wait(DAY / 2)
+    assert read(metrics).total("peers_low_on_stake") == 0
 
 
 def test_the_cap_takes_a_halted_peer_before_an_accused_one():
@@ -128,8 +198,8 @@ def test_a_partition_that_is_being_rebuilt_reports_nothing():
 
 def test_only_the_folding_thread_reads_a_fold_and_only_when_asked(monkeypatch):
     line = fleet(honest("honest"))
-    readers, count = [], census._count
-    monkeypatch.setattr(census, "_count", lambda *a: readers.append(get_ident()) or count(*a))
+    readers, count = [], census.count
+    monkeypatch.setattr(census, "count", lambda *a: readers.append(get_ident()) or count(*a))
     metrics = watching(line)
     metrics.census.timeout = 120
     assert not readers
@@ -183,6 +253,8 @@ def test_the_catalogue_is_what_is_exposed_and_promtool_accepts_it():
     awkward = 'a"b\\c\nd} 1 # é\x1b'
     line = fleet(bluffer(awkward))
     line.send({"type": "declaration", "peer_id": awkward, "capabilities": ["search"]})
+    line.send({"type": "stake_grant", "peer_id": awkward, "grant_id": "g", "amount": 1})
+    acknowledge(line, awkward)
     worker, notifier = watching(line), NotifierMetrics(["chat"])
     worker.lag("claims", 0, 3)
     notifier.waiting("chat", Backlog(0, 0, 0), False)

@@ -4,7 +4,9 @@ The rules are the shipped file. The routing is the shipped file with shorter wai
 """
 
 import json
+import re
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
@@ -13,6 +15,12 @@ from tests.services.fixtures import need
 from tests.services.process import HOST, Process, free_port, wait_until
 from tests.support.ops import DEPLOY, SECRET, bluffer, get, honest, scrape, send_records
 from tests.support.receiver import Receiver
+from tests.support.server import run_cli, serve
+
+# The commented lines that give the team `search` its own pager.
+TEAM_EXAMPLE = re.compile(r"(?m)^( +)# (?=routes:|.*team=|.*: page-search)")
+OF_ACTS = ("alerts_acknowledged", "stake_left")
+LINKS = {"dashboard_url": "https://watch.example", "runbook_url": "https://wiki.example/runbook"}
 
 
 class Monitoring:
@@ -24,7 +32,8 @@ class Monitoring:
         self.addresses = (self.alertmanager, self.prometheus)
 
     def _start_alertmanager(self, folder):
-        config = yaml.safe_load((DEPLOY / "alertmanager/alertmanager.yml").read_text())
+        shipped = (DEPLOY / "alertmanager/alertmanager.yml").read_text()
+        config = yaml.safe_load(TEAM_EXAMPLE.sub(r"\1", shipped))
         for route in (config["route"], *config["route"]["routes"]):
             route |= {"group_wait": "4s", "group_interval": "1s"}
         for each in config["receivers"]:
@@ -34,10 +43,18 @@ class Monitoring:
 
     def _start_prometheus(self, folder, ports):
         targets = [f"{HOST}:{port}" for port in ports]
+        shipped = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
+        labels = {"deployment": "prod", **LINKS}
+        assert labels.keys() == shipped["global"]["external_labels"].keys()
+        alertmanagers = [{"static_configs": [{"targets": [self.alertmanager]}]}]
         config = {
-            "global": {"scrape_interval": "2s", "evaluation_interval": "500ms"},
+            "global": {
+                "scrape_interval": "2s",
+                "evaluation_interval": "500ms",
+                "external_labels": labels,
+            },
             "rule_files": [str(DEPLOY / "prometheus/bluffwatch.rules.yml")],
-            "alerting": {"alertmanagers": [{"static_configs": [{"targets": [self.alertmanager]}]}]},
+            "alerting": shipped["alerting"] | {"alertmanagers": alertmanagers},
             "scrape_configs": [
                 {"job_name": "bluffwatch", "static_configs": [{"targets": targets}]}
             ],
@@ -104,7 +121,8 @@ def dashboard_queries():
         if variable["type"] == "query":
             series, _, label = variable["query"].removeprefix("label_values(")[:-1].rpartition(", ")
             queries.append(f"count by ({label}) ({series})")
-    for name, value in {"$job": "bluffwatch", "$peer": ".+", "$__rate_interval": "5m"}.items():
+    values = {"$job": "bluffwatch", "$team": ".*", "$peer": ".+", "$__rate_interval": "5m"}
+    for name, value in values.items():
         queries = [query.replace(name, value) for query in queries]
     return queries
 
@@ -124,8 +142,8 @@ def test_from_a_bluffer_to_one_page_and_a_full_dashboard(cluster, monitoring):
 
     queries = dashboard_queries()
     assert len(queries) > 25
-    # These need judges and approvals, which tests/server/test_metrics.py has.
-    later = ("bluffwatch_resolver_", "approved_checked")
+    # These need judges and approvals, which tests/server/test_metrics.py has, or the test of teams.
+    later = ("bluffwatch_resolver_", "approved_checked", *OF_ACTS)
     for query in queries:
         if any(name in query for name in later):
             watch.query(query)
@@ -173,3 +191,43 @@ def test_a_broken_resolver_that_makes_half_the_fleet_look_bad_is_one_page(cluste
     watch.await_evaluations()
     assert watch.paged() == [("BluffwatchFleetWide", None)]
     assert len(watch.receiver.requests) == 1
+
+
+def test_the_right_team_is_paged_once_and_not_while_it_has_acknowledged(tmp_path, monitoring):
+    teams = {name: {"peers": [f"{name}-*"]} for name in ("search", "pay")}
+    with serve(tmp_path) as server:
+        watch = monitoring([server.port])
+
+        def accuse(peer_id):
+            server.post([event for part in bluffer(peer_id) for event in part])
+
+        def told(receiver):
+            pages = watch.notifications(receiver)
+            return [(each["commonLabels"]["peer_id"], each["status"]) for each in pages]
+
+        server.post([{"type": "policy", "policy": {"teams": teams}}])
+        server.post([{"type": "stake_grant", "peer_id": "pay-1", "grant_id": "g", "amount": 5}])
+        accuse("search-a&b")
+        [page] = wait_until(lambda: watch.notifications("page-search"), "the team's page")
+        assert page["commonLabels"].items() >= {"deployment": "prod", "team": "search"}.items()
+        assert not page["commonLabels"].keys() & LINKS.keys()
+        links = page["commonAnnotations"]
+        assert links["dashboard"] == "https://watch.example/#peer=search-a%26b"
+        assert links["runbook"] == "https://wiki.example/runbook#bluffwatchpeercritical"
+
+        done = run_cli("ack", "search-a&b", "--for", "7d", "--data", server.data, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        # Another team's page takes as long as a second one for this peer would.
+        accuse("pay-1")
+        wait_until(lambda: told("page") and len(told("page-search")) > 1, "the other team's page")
+        assert told("page") == [("pay-1", "firing")]
+        assert told("page-search") == [("search-a&b", "firing"), ("search-a&b", "resolved")]
+        assert watch.value('sum(bluffwatch_alerts_firing{team="search"})') == 1
+        for query in dashboard_queries():
+            if any(name in query for name in OF_ACTS):
+                assert watch.query(query), query
+
+        soon = datetime.now(UTC) + timedelta(seconds=2)
+        server.post([{"type": "acknowledge", "peer_id": "search-a&b", "until": soon}])
+        wait_until(lambda: told("page-search")[2:] == [("search-a&b", "firing")], "its end")
+        assert len(watch.receiver.requests) == 4

@@ -148,26 +148,56 @@ SPANS_PASSED_OVER = SERVER.add(
 )
 
 STATUSES = FLEET.add(
-    "gauge", "peers_by_status", "Peers, by their one status.", "partition", "status"
+    "gauge", "peers_by_status", "Peers, by their one status.", "partition", "team", "status"
 )
-PEERS = FLEET.add("gauge", "peers", "Peers, by their calibration verdict.", "partition", "verdict")
+PEERS = FLEET.add(
+    "gauge", "peers", "Peers, by their calibration verdict.", "partition", "team", "verdict"
+)
 RETIRED = FLEET.add(
-    "gauge", "peers_retired", "Retired peers. They count only here and by status.", "partition"
+    "gauge",
+    "peers_retired",
+    "Retired peers. They count only here and by status.",
+    "partition",
+    "team",
 )
 ALERTING = FLEET.add(
     "gauge",
     "peers_alerting",
     "Peers with a warning or critical alert of this kind.",
     "partition",
+    "team",
     "kind",
 )
-FIRING = FLEET.add("gauge", "alerts_firing", "Alerts that fire.", "partition", "kind", "severity")
+FIRING = FLEET.add(
+    "gauge", "alerts_firing", "Alerts that fire.", "partition", "team", "kind", "severity"
+)
+ACKNOWLEDGED = FLEET.add(
+    "gauge",
+    "alerts_acknowledged",
+    "Those of them that are acknowledged.",
+    "partition",
+    "team",
+    "kind",
+    "severity",
+)
+UNACKNOWLEDGED = FLEET.add(
+    "gauge",
+    "peers_unacknowledged",
+    "Peers with a warning or critical alert of this kind that is not acknowledged.",
+    "partition",
+    "team",
+    "kind",
+)
+LOW_ON_STAKE = FLEET.add(
+    "gauge", "peers_low_on_stake", "Peers whose stake balance is low.", "partition", "team"
+)
 CLAIMS = FLEET.add(
     "gauge",
     "claims",
     "Claims, each in one state: decided, open, overdue or expired. "
     "The share that is decided is the resolution coverage.",
     "partition",
+    "team",
     "state",
 )
 DECISIONS = FLEET.add(
@@ -176,6 +206,7 @@ DECISIONS = FLEET.add(
     "Claims that stated a confidence (`assessed`), those `approved`, those of them "
     "with an outcome (`approved_checked`), and those that were false (`approved_wrong`).",
     "partition",
+    "team",
     "stage",
 )
 TARGET = FLEET.add(
@@ -183,16 +214,19 @@ TARGET = FLEET.add(
     "target_error_ratio",
     "The most error that the policy allows among approved claims.",
     "partition",
+    "team",
     "critical",
 )
 UNMATCHED = FLEET.add(
-    "gauge", "unmatched_resolutions", "Resolutions whose claim has not come.", "partition"
+    "gauge", "unmatched_resolutions", "Resolutions whose claim has not come.", "partition", "team"
 )
 UNLISTED = FLEET.add(
     "gauge",
     "peers_unlisted_in_trouble",
-    "Peers with a warning or critical alert that the cap leaves without series of their own.",
+    "Peers with an unacknowledged warning or critical alert that the cap leaves without series "
+    "of their own.",
     "partition",
+    "team",
 )
 CLOCK = FLEET.add(
     "gauge",
@@ -207,6 +241,7 @@ PEER_INFO = PEER.add(
     "peer_info",
     "Always 1.",
     "peer_id",
+    "team",
     "verdict",
     "pattern",
     "capability_verdict",
@@ -217,30 +252,69 @@ PEER_ALERTS = PEER.add(
     "peer_alerts_firing",
     "The peer's alerts that fire. Absent where there are none.",
     "peer_id",
+    "team",
     "partition",
     "kind",
     "severity",
 )
-PEER_CLAIMS = PEER.add("gauge", "peer_claims", "Claims that it has made.", "peer_id")
-PEER_SCORED = PEER.add("gauge", "peer_scored_claims", "Claims that have been scored.", "peer_id")
+PEER_ACKNOWLEDGED = PEER.add(
+    "gauge",
+    "peer_alerts_acknowledged",
+    "Those of them that are acknowledged. Absent where there are none.",
+    *PEER_ALERTS.labels,
+)
+PEER_CLAIMS = PEER.add("gauge", "peer_claims", "Claims that it has made.", "peer_id", "team")
+PEER_SCORED = PEER.add(
+    "gauge", "peer_scored_claims", "Claims that have been scored.", "peer_id", "team"
+)
 PEER_COVERAGE = PEER.add(
-    "gauge", "peer_coverage_ratio", "The share of its claims that is decided.", "peer_id"
+    "gauge", "peer_coverage_ratio", "The share of its claims that is decided.", "peer_id", "team"
 )
 PEER_CONFIDENCE = PEER.add(
-    "gauge", "peer_mean_confidence_ratio", "Lifetime mean of its stated confidence.", "peer_id"
+    "gauge",
+    "peer_mean_confidence_ratio",
+    "Lifetime mean of its stated confidence.",
+    "peer_id",
+    "team",
 )
 PEER_ACCURACY = PEER.add(
-    "gauge", "peer_accuracy_ratio", "Lifetime share of its claims that were true.", "peer_id"
+    "gauge",
+    "peer_accuracy_ratio",
+    "Lifetime share of its claims that were true.",
+    "peer_id",
+    "team",
 )
-PEER_BRIER = PEER.add("gauge", "peer_brier_score", "Lifetime Brier score.", "peer_id")
+PEER_BRIER = PEER.add("gauge", "peer_brier_score", "Lifetime Brier score.", "peer_id", "team")
 PEER_ECE = PEER.add(
-    "gauge", "peer_calibration_error_ratio", "Lifetime expected calibration error.", "peer_id"
+    "gauge",
+    "peer_calibration_error_ratio",
+    "Lifetime expected calibration error.",
+    "peer_id",
+    "team",
 )
 PEER_DECISIONS = PEER.add(
-    "gauge", "peer_decisions", "Its part of `bluffwatch_decisions`.", "peer_id", "stage"
+    "gauge", "peer_decisions", "Its part of `bluffwatch_decisions`.", "peer_id", "team", "stage"
 )
 PEER_UNDECLARED = PEER.add(
-    "gauge", "peer_undeclared_capabilities", "Capabilities used and not declared.", "peer_id"
+    "gauge",
+    "peer_undeclared_capabilities",
+    "Capabilities used and not declared.",
+    "peer_id",
+    "team",
+)
+PEER_STAKE = PEER.add(
+    "gauge",
+    "peer_stake_left_ratio",
+    "The share of its grant that it has not lost. Absent with no grant.",
+    "peer_id",
+    "team",
+)
+PEER_STAKE_LOW = PEER.add(
+    "gauge",
+    "peer_stake_low",
+    "1 while its stake balance is low. Absent with no grant.",
+    "peer_id",
+    "team",
 )
 
 DELIVERIES = NOTIFIER.add(

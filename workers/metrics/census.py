@@ -5,7 +5,7 @@ A census reads live state, so only the thread that folds may take it, between ba
 
 import logging
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from heapq import merge
@@ -15,10 +15,15 @@ from threading import Condition, get_ident
 from bluffwatch.schemas.outputs import PEER_STATUSES
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.base.cells import Cells
-from bluffwatch.streams.base.findings import Finding
 from bluffwatch.streams.fold.fold import Fold
-from bluffwatch.streams.fold.partition.listing import BY_STATUS, LISTING, listing_key
-from bluffwatch.streams.fold.peer import Peer
+from bluffwatch.streams.fold.header import Header
+from bluffwatch.streams.fold.partition.listing import (
+    BY_STATUS,
+    LOW_ON_STAKE,
+    PAGING,
+    PAGING_SEVERITIES,
+    team_counts,
+)
 from bluffwatch.workers.metrics.health import STALLED_SECONDS
 
 _PEERS_PER_STEP = 100
@@ -34,69 +39,77 @@ log = logging.getLogger(__name__)
 class Census:
     policy: Policy
     clock: int
-    # The partition's running counts, by the names that `listing.py` and the guards give them.
-    counts: Counter[str]
-    verdicts: Counter[str] = field(default_factory=Counter)
-    retired: int = 0
-    # `alerting` counts peers by kind of alert. `firing` counts alerts by kind and severity.
-    alerting: Counter[str] = field(default_factory=Counter)
-    firing: Counter[tuple[str, str]] = field(default_factory=Counter)
-    claims: int = 0
-    decided: int = 0
-    overdue: int = 0
-    expired: int = 0
-    unmatched: int = 0
+    # Each team's running counts, by the names that `listing.py` and the guards give them. The
+    # peers in no team are under "".
+    teams: dict[str, Counter[str]]
     # Packed copies of the peers that get series of their own, for any thread to read.
     listed: list[bytes] = field(default_factory=list)
-    unlisted_in_trouble: int = 0
+    # By team: the peers that somebody should be paged for, and that are not among those.
+    unlisted: Counter[str] = field(default_factory=Counter)
 
 
 def take_census(fold: Fold, cap: int) -> Generator[None, None, Census]:
     """Yields after each short step. The fold may move on between steps, never during one."""
     fold.roster.relist()
-    census, peer_ids = _count(fold), _most_notable(fold.cells, cap)
-    keys = [listing_key(each) for each in peer_ids]
-    cells = Cells(fold.cells.source)
-    cells.loaded = {key: fold.cells.loaded[key] for key in keys if key in fold.cells.loaded}
-    cells.prefetch(keys)
-    listings = filter(None, (cells.get(LISTING, key) for key in keys))
-    listed_in_trouble = sum("alerting" in each.counts for each in listings)
-    census.unlisted_in_trouble = census.counts["alerting"] - listed_in_trouble
+    census = count(fold.header)
+    paging = list(islice(_paging(fold.cells, census.teams), cap))
+    for team, counts in census.teams.items():
+        census.unlisted[team] = sum(counts[f"paging:{each}"] for each in PAGING_SEVERITIES)
+    census.unlisted.subtract(team for team, _ in paging)
+    peer_ids = _first(cap, chain((peer_id for _, peer_id in paging), _others(fold.cells)))
     for start in range(0, len(peer_ids), _PEERS_PER_STEP):
         yield
         census.listed += filter(None, fold.roster.packed(peer_ids[start : start + _PEERS_PER_STEP]))
     return census
 
 
-def _count(fold: Fold) -> Census:
-    counts = Counter(fold.header.counts)
-    census = Census(fold.policy, fold.header.clock, counts, retired=counts["status:retired"])
-    for name, count in counts.items():
-        match name.split(":"):
-            case ["verdict", verdict]:
-                census.verdicts[verdict] = count
-            case ["alerting", kind]:
-                census.alerting[kind] = count
-            case ["firing", kind, severity]:
-                census.firing[kind, severity] = count
-            case ["claims" | "decided" | "overdue" | "expired" | "unmatched"]:
-                setattr(census, name, count)
-    return census
+def count(header: Header) -> Census:
+    teams = team_counts(header.counts)
+    rest = Counter({name: total for name, total in header.counts.items() if "\0" not in name})
+    for counts in teams.values():
+        rest.subtract(counts)
+    return Census(header.policy, header.clock, {"": rest, **teams})
 
 
-def _most_notable(cells: Cells, cap: int) -> list[str]:
-    """Trouble first, then `info` alerts, then the most claims."""
+def _paging(cells: Cells, teams: dict[str, Counter[str]]) -> Iterator[tuple[str, str]]:
+    """Teams and peers, the critical first. Teams take turns, so that none crowds out another."""
+    for severity in PAGING_SEVERITIES:
+        turns = deque(
+            (team, _paging_in(cells, severity, team))
+            for team in sorted(teams)
+            if teams[team][f"paging:{severity}"]
+        )
+        while turns:
+            team, peer_ids = turns.popleft()
+            if (peer_id := next(peer_ids, None)) is not None:
+                yield team, peer_id
+                turns.append((team, peer_ids))
+
+
+def _paging_in(cells: Cells, severity: str, team: str) -> Iterator[str]:
+    """A generator, so that a team's index is read only once its turn has come."""
+    for entry in PAGING.entries(cells, severity, team):
+        yield entry[-1]
+
+
+def _others(cells: Cells) -> Iterator[str]:
+    """Low balances first, then acknowledged trouble, then `info` alerts, then the most claims."""
     unknown, calibrated = (2 * PEER_STATUSES.index(each) for each in ("unknown", "calibrated"))
     in_trouble = takewhile(lambda entry: entry[0] < unknown, BY_STATUS.entries(cells))
     others = (
         merge(*(BY_STATUS.entries(cells, rank) for rank in ranks), key=lambda entry: entry[1:])
         for ranks in ((unknown, calibrated), (unknown + 1, calibrated + 1))
     )
-    return [entry[-1] for entry in islice(chain(in_trouble, chain.from_iterable(others)), cap)]
+    entries = chain(LOW_ON_STAKE.entries(cells), in_trouble, chain.from_iterable(others))
+    return (entry[-1] for entry in entries)
 
 
-def findings_of(peer: Peer) -> list[Finding]:
-    return [alert.finding for alert in peer.alerts.firing.values()]
+def _first(cap: int, peer_ids: Iterator[str]) -> list[str]:
+    """The first that differ."""
+    found: dict[str, None] = {}
+    while len(found) < cap and (peer_id := next(peer_ids, None)) is not None:
+        found[peer_id] = None
+    return list(found)
 
 
 class CensusScheduler:

@@ -48,7 +48,7 @@ class Health:
         return self.why_unhealthy() or self._obstacle or stalled
 
 
-_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class ProcessMetrics:
@@ -62,7 +62,7 @@ class ProcessMetrics:
 
     def exposition(self) -> tuple[bytes, str]:
         """The body and the content type of /metrics. It may wait a few seconds for a census."""
-        return generate_latest(self.registry), _CONTENT_TYPE
+        return generate_latest(self.registry), CONTENT_TYPE
 
     def why_unhealthy(self) -> str | None:
         return self.health.why_unhealthy()
