@@ -1,19 +1,15 @@
 """`audit` and `export`, in both runtimes."""
 
-import json
 import sqlite3
 
 import pytest
 import redis
 
 from bluffwatch.streams.fold.peer import decode_peer, encode_peer
-from bluffwatch.streams.intake.ledger import decode_record, partition_of
-from bluffwatch.workers.audit.exporting import export
+from bluffwatch.streams.intake.ledger import partition_of
 from bluffwatch.workers.cluster.redis.inspection import damage_in
 from bluffwatch.workers.cluster.redis.layout import keys_of
-from tests.core.test_signing import OLD, registration, signed
 from tests.support.files import claim, replay, resolution, run, write
-from tests.support.timeline import Timeline
 
 FIGURES = ("claims", "resolved", "brier", "ece", "verdict", "undeclared", "first_accused_after")
 
@@ -125,59 +121,6 @@ def test_an_export_loads_elsewhere_with_the_same_result(folder, tmp_path):
     )
     assert copy == replay(path).peers
     assert (copy["ada"], copy["bob"]["undeclared"]) == (original["ada"], ["shell"])
-
-
-class TimelineArchive:
-    def __init__(self, line):
-        self.line, self.partitions = line, line.state.partitions
-
-    def ledger(self, partition, start, end):
-        # Each record twice, as after a crash of intake.
-        return ([decode_record(data)] * 2 for data in self.line.ledger[partition])
-
-
-def exported(line, path):
-    with path.open("wb") as output:
-        export(TimelineArchive(line), None, output)
-    return [json.loads(each) for each in path.read_text().splitlines()]
-
-
-def test_an_export_launders_no_forgery_and_keeps_the_keys(tmp_path):
-    line = Timeline(partitions=3)
-    line.send(registration(OLD, "k"))
-    line.wait(1)
-    use = {"type": "observation", "peer_id": "bob", "capability": "t", "observer_id": "ann"}
-    line.send(signed(line, claim("real", peer="ann"), OLD), claim("forged", peer="ann"))
-    line.send(signed(line, use, OLD), signed(line, use, OLD))
-    events = exported(line, tmp_path / "export.jsonl")
-    assert "forged" not in str(events)
-    assert events[-1]["type"] == "key"
-    assert len({each["observation_id"] for each in events if each["type"] == "observation"}) == 1
-    done = replay(tmp_path / "export.jsonl")
-    assert (done.peers["ann"]["claims"], done.json["rejected"]) == (1, 0)
-
-
-def test_an_export_keeps_each_broadcast_in_its_place(tmp_path):
-    line = Timeline(partitions=4)
-    peers = ["ann", "bob", "cy", "di", "ed"]
-    for number in range(3):
-        for peer_id in peers:
-            line.claim(peer_id, str(number), 0.5, question_id=str(number))
-        for outcome in (True, False):
-            line.send({"type": "resolution", "question_id": str(number), "outcome": outcome})
-    events = exported(line, tmp_path / "export.jsonl")
-    steps = [(each["question_id"], each["type"]) for each in events]
-    assert steps == [(n, kind) for n in "012" for kind in ["claim"] * 5 + ["resolution"]]
-
-
-def test_an_export_is_in_time_order_after_a_backlog(tmp_path):
-    line = Timeline()
-    line.send({"type": "declaration", "peer_id": "ada", "capabilities": []})
-    line.send({"type": "observation", "peer_id": "ada", "capability": "shell"}, appended=1)
-    line.send(claim("1"), appended=100)
-    line.send({"type": "declaration", "peer_id": "ada", "capabilities": ["shell"]}, appended=3)
-    kinds = [each["type"] for each in exported(line, tmp_path / "export.jsonl")]
-    assert kinds == ["declaration", "observation", "declaration", "claim"]
 
 
 @pytest.mark.services

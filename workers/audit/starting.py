@@ -1,6 +1,6 @@
 """The state from which a partition's ledger is folded again, and the offset that it stands at."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from bluffwatch.streams.fold.header import decode_header
@@ -9,31 +9,39 @@ from bluffwatch.streams.intake.ledger import LEDGER_FORMAT
 from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.backend.backend import DirectBackend
 from bluffwatch.workers.backend.memory import MemoryPartition
-from bluffwatch.workers.cluster.snapshot_file import read_snapshot
+from bluffwatch.workers.cluster.backend import ClusterBackend
+from bluffwatch.workers.cluster.kafka.topics import LEDGER
+from bluffwatch.workers.cluster.snapshot_file import read_metadata, read_pieces
 from bluffwatch.workers.embedded.backend import EmbeddedBackend
 
 Start = tuple[MemoryPartition, int]
 
 
-def earliest_start(backend: DirectBackend, snapshot: Path | None, partition: int) -> Start:
-    """The ledger's beginning, or if that was trimmed, what stands in for it."""
+def earliest_pieces(
+    backend: DirectBackend, snapshot: Path | None, partition: int
+) -> Iterator[Piece]:
+    """What stands in for the ledger's beginning, if that was trimmed."""
     if isinstance(backend, EmbeddedBackend):
-        return _joined(backend.checkpoint() if backend.is_trimmed else [])
-    if snapshot is None:
-        return MemoryPartition(), 0
-    for copy in read_snapshot(snapshot):
-        if copy.partition == partition:
-            stored = MemoryPartition()
-            stored.header, stored.peers, stored.cells = copy.header, copy.peers, copy.cells
-            return stored, copy.offset
-    raise Failure(f"{snapshot} has no partition {partition}: it is of another deployment")
+        yield from backend.checkpoint() if backend.is_trimmed else ()
+    elif snapshot is not None:
+        if partition >= read_metadata(snapshot).partitions:
+            raise Failure(f"{snapshot} has no partition {partition}: it is of another deployment")
+        yield from (piece for number, piece in read_pieces(snapshot) if number == partition)
+
+
+def ledger_ends(backend: DirectBackend) -> Sequence[int]:
+    """Where each partition ends now."""
+    if isinstance(backend, ClusterBackend):
+        return backend.run(backend.bounds(LEDGER)).end.offsets
+    assert isinstance(backend, EmbeddedBackend)
+    return [backend.ledger_end]
 
 
 def exact_start(backend: DirectBackend, snapshot: Path | None, partition: int) -> Start:
     """One from which today's fold gives the stored state: after an upgrade, its checkpoint."""
     if isinstance(backend, EmbeddedBackend):
         return _joined(backend.checkpoint())
-    stored, start = earliest_start(backend, snapshot, partition)
+    stored, start = _joined(earliest_pieces(backend, snapshot, partition))
     if stored.header is not None and not decode_header(stored.header).needs_migration:
         return stored, start
     finder, is_old = CheckpointFinder(), stored.header is not None

@@ -60,17 +60,25 @@ def read_metadata(path: Path) -> Metadata:
 
 def read_snapshot(path: Path) -> Iterator[PartitionCopy]:
     """Each partition in turn. The checksum is at the end, so trust none until all are read."""
+    ledger_id = read_metadata(path).ledger_id
+    peers: dict[str, bytes] = {}
+    cells: dict[str, bytes] = {}
+    for partition, piece in read_pieces(path):
+        peers |= piece.peers
+        cells |= piece.cells
+        if piece.last:
+            yield PartitionCopy(partition, ledger_id, piece.offset, piece.header, peers, cells)
+            peers, cells = {}, {}
+
+
+def read_pieces(path: Path) -> Iterator[tuple[int, Piece]]:
+    """The same, a piece at a time, each with its partition's number."""
     with _opened(path) as (metadata, stream):
         for partition in range(metadata.partitions):
-            peers: dict[str, bytes] = {}
-            cells: dict[str, bytes] = {}
             piece = None
             while not (piece and piece.last):
                 piece = msgpack.decode(_read_frame(stream), type=Piece)
-                peers |= piece.peers
-                cells |= piece.cells
-            offset, header = piece.offset, piece.header
-            yield PartitionCopy(partition, metadata.ledger_id, offset, header, peers, cells)
+                yield partition, piece
         if stream.read(1):
             raise DecodeError("it goes on past its last partition")
 

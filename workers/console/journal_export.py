@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, TextIO
 
@@ -27,23 +27,29 @@ def export(
 
     Without `form`, a name that ends in .csv gives CSV and any other JSON Lines.
     """
-    form = form or ("csv" if path.lower().endswith(".csv") else "jsonl")
+    values = map(msgspec.to_builtins, rows)
     if path == "-":
-        return _write(rows, kind, sys.stdout, form)
+        return write_rows(values, kind.__struct_fields__, sys.stdout, format_of(path, form))
     with Path(path).open("w", encoding="utf-8", newline="") as file:
-        return _write(rows, kind, file, form)
+        return write_rows(values, kind.__struct_fields__, file, format_of(path, form))
 
 
-def _write(rows: Iterable[Struct], kind: type[Struct], file: TextIO, form: Format) -> int:
+def format_of(path: str, form: Format | None) -> Format:
+    return form or ("csv" if path.lower().endswith(".csv") else "jsonl")
+
+
+def write_rows(
+    rows: Iterable[Mapping[str, object]], columns: Sequence[str], file: TextIO, form: Format
+) -> int:
     count = 0
     # Quoting every cell keeps it whole in spreadsheets that split on semicolons too.
     table = csv.writer(file, quoting=csv.QUOTE_ALL)
     if form == "csv":
-        table.writerow(kind.__struct_fields__)
+        table.writerow(columns)
     for row in rows:
         count += 1
         if form == "csv":
-            table.writerow(map(_cell, msgspec.to_builtins(row).values()))
+            table.writerow(_cell(row.get(name)) for name in columns)
         else:
             file.write(inert_json(msgspec.json.encode(row).decode()) + "\n")
     return count

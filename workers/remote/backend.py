@@ -2,15 +2,16 @@
 
 import ssl
 import time
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, Self, TypeVar
+from typing import IO, Any, Self, TypeVar
 
 import httpx
 from msgspec import Raw, Struct, json, structs, to_builtins
 
 from bluffwatch.schemas.consensus import Consensus, ConsensusRequest
 from bluffwatch.schemas.events import Claim
+from bluffwatch.schemas.exports import CURSOR_HEADER, Subject
 from bluffwatch.schemas.http import (
     MAX_BODY_BYTES,
     MAX_BODY_EVENTS,
@@ -45,6 +46,7 @@ from bluffwatch.schemas.reports.reviews import (
 )
 from bluffwatch.schemas.reports.traces import TraceReport
 from bluffwatch.transport import http
+from bluffwatch.transport.errors import Failure
 from bluffwatch.workers.backend.backend import Backend, VerdictBatch
 from bluffwatch.workers.backend.fleet import Fleet
 from bluffwatch.workers.backend.server import ServerAddress
@@ -121,14 +123,7 @@ class RemoteBackend(Backend):
         return self._request("POST", path, kind, content=body)
 
     def get_lines(self, path: str, kind: type[T], **query: str) -> Iterator[T]:
-        accept = {"Accept": "application/x-ndjson"}
-        with (
-            self._reaching(),
-            self._client.stream("GET", path, params=query, headers=accept) as got,
-        ):
-            if not got.is_success:
-                got.read()
-                http.check(got)
+        with self._stream(path, query) as got:
             # All at once, since the server cuts off an answer that lies unread.
             spool = new_spool()
             for chunk in got.iter_bytes():
@@ -136,6 +131,37 @@ class RemoteBackend(Backend):
         with spool:
             spool.seek(0)
             yield from (http.decoded(got, line, kind) for line in spool)
+
+    def export(
+        self, subject: Subject, cursor: str | None, teams: Sequence[str], output: IO[bytes]
+    ) -> tuple[int, str]:
+        """Write the server's lines, and return their number and the next cursor."""
+        query: dict[str, Any] = {"team": list(map(_as_text, teams))}
+        query |= {} if cursor is None else {"cursor": _as_text(cursor)}
+        # The server says nothing until it has folded its ledger.
+        patient = httpx.Timeout(None, connect=_TIMEOUT.connect)
+        with self._stream(f"/v1/export/{subject}", query, patient) as got:
+            if CURSOR_HEADER not in got.headers:
+                raise Failure(f"{self.url} does not answer as bluffwatch does: it gave no cursor")
+            count = 0
+            for chunk in got.iter_bytes():
+                output.write(chunk)
+                count += chunk.count(b"\n")
+        return count, got.headers[CURSOR_HEADER]
+
+    @contextmanager
+    def _stream(
+        self, path: str, query: Mapping[str, Any], timeout: httpx.Timeout = _TIMEOUT
+    ) -> Iterator[httpx.Response]:
+        accept = {"Accept": "application/x-ndjson"}
+        with (
+            self._reaching(),
+            self._client.stream("GET", path, params=query, headers=accept, timeout=timeout) as got,
+        ):
+            if not got.is_success:
+                got.read()
+                http.check(got)
+            yield got
 
     def _request(self, method: str, path: str, kind: type[T], **arguments: Any) -> T:
         deadline = time.monotonic() + _BUSY_SECONDS

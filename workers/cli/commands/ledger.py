@@ -1,19 +1,29 @@
 """Commands that check, export and back up what is stored."""
 
 import asyncio
-from collections.abc import Iterator
+from codecs import getwriter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from shutil import copyfileobj
+from typing import IO, TYPE_CHECKING, TextIO, cast
 
 import click
+from msgspec import json
 
+from bluffwatch.schemas.exports import SettledClaim
 from bluffwatch.streams.base.times import to_datetime
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.backend.backend import DirectBackend
+from bluffwatch.workers.backend.spool import new_spool
 from bluffwatch.workers.cli.options import with_settings
 from bluffwatch.workers.cli.output_files import check_outputs, output_file
+from bluffwatch.workers.console.journal_export import Format, format_of, write_rows
 from bluffwatch.workers.console.terminal import note, say, working
-from bluffwatch.workers.open import connect_directly
+from bluffwatch.workers.open import connect, connect_directly
+
+if TYPE_CHECKING:
+    from bluffwatch.workers.audit.exporting import Wanted
 
 
 @contextmanager
@@ -34,7 +44,7 @@ def _open_ledger(settings: Settings, snapshot: Path | None) -> Iterator[DirectBa
 )
 @with_settings
 def audit_command(settings: Settings, snapshot: Path | None) -> None:
-    """Fold the ledger afresh, and compare with stored state and published verdicts.
+    """Check every stored figure and published verdict against the ledger.
 
     It names the first difference and exits with 1. It only reads, and can run at any time.
     """
@@ -44,7 +54,7 @@ def audit_command(settings: Settings, snapshot: Path | None) -> None:
         counts = Audit(backend, snapshot).run()
     say(
         f"The audit passed: {counts.entries:,} ledger entries give the stored "
-        f"{counts.peers:,} peers and {counts.cells:,} cells, and the "
+        f"{counts.peers:,} peers and {counts.cells:,} other records, and the "
         f"{counts.verdicts:,} published verdicts."
     )
     if counts.digest_only:
@@ -55,6 +65,24 @@ def audit_command(settings: Settings, snapshot: Path | None) -> None:
 
 @click.command("export")
 @click.argument("file", default="-")
+@click.option("--claims", is_flag=True, help="Write settled claims as flat rows instead.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["csv", "jsonl"]),
+    help="For --claims [default: csv if FILE ends in .csv, else jsonl].",
+)
+@click.option(
+    "--tag", "tags", multiple=True, metavar="NAME", help="For --claims: add the column tag_NAME."
+)
+@click.option("--team", "teams", multiple=True, metavar="NAME", help="Only this team's peers.")
+@click.option("--cursor", metavar="CURSOR", help="Only what came after the export that gave this.")
+@click.option(
+    "--cursor-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Take the cursor from this file, if it exists, and leave the next one there.",
+)
 @click.option(
     "--snapshot",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -62,24 +90,76 @@ def audit_command(settings: Settings, snapshot: Path | None) -> None:
     help="Only what came after this snapshot, when the ledger has been trimmed.",
 )
 @with_settings
-def export_command(settings: Settings, file: str, snapshot: Path | None) -> None:
+def export_command(
+    settings: Settings,
+    file: str,
+    claims: bool,
+    form: Format | None,
+    tags: tuple[str, ...],
+    teams: tuple[str, ...],
+    cursor: str | None,
+    cursor_file: Path | None,
+    snapshot: Path | None,
+) -> None:
     """Write the ledger's accepted events as JSON Lines, to FILE or standard output.
 
-    `replay` reads the result, and `publish --backfill` loads it into another deployment.
+    `replay` reads the result, and `publish --backfill` loads it into another deployment. With
+    --claims it writes rows for a warehouse or a spreadsheet.
     """
-    from bluffwatch.workers.audit.exporting import export
+    from bluffwatch.workers.audit.exporting import Wanted
 
-    check_outputs({"the export": file}, [str(snapshot or "")])
-    with (
-        _open_ledger(settings, snapshot) as backend,
-        output_file(file) as output,
-        working("Reading the ledger"),
-    ):
+    if not claims and (form == "csv" or tags):
+        raise click.UsageError("--format csv and --tag need --claims")
+    cursor_path = str(cursor_file.absolute()) if cursor_file else None
+    check_outputs({"the export": file, "--cursor-file": cursor_path}, [str(snapshot or "")])
+    if cursor is None and cursor_file and cursor_file.exists():
+        cursor = cursor_file.read_text(encoding="utf-8-sig", errors="replace").strip()
+    wanted = Wanted(subject="claims" if claims else "events", cursor=cursor, teams=teams)
+    with output_file(file) as output, new_spool() as lines:
         assert output is not None
-        count = export(backend, snapshot, output)
-        if getattr(backend, "is_trimmed", False):
+        with working("Reading the ledger"):
+            count, cursor = _export(settings, wanted, lines, snapshot)
+        lines.seek(0)
+        if claims:
+            _write_claims(lines, tags, output, format_of(file, form))
+        else:
+            copyfileobj(lines, output)
+    # Only now that the export is safe, so that a failure repeats rows and never loses them.
+    with output_file(cursor_path) as place:
+        if place:
+            place.write(f"{cursor}\n".encode())
+    note(f"Exported {count:,} {wanted.subject}.")
+    if not cursor_file:
+        note(f"To go on from here: --cursor {cursor}")
+
+
+def _export(
+    settings: Settings, wanted: "Wanted", lines: IO[bytes], snapshot: Path | None
+) -> tuple[int, str]:
+    """From the storage itself where the settings name it, and else from the server."""
+    from bluffwatch.workers.audit.exporting import export
+    from bluffwatch.workers.remote.backend import RemoteBackend
+
+    if settings.url and not (settings.data or settings.kafka or snapshot):
+        with connect(settings) as server:
+            assert isinstance(server, RemoteBackend)
+            return server.export(wanted.subject, wanted.cursor, wanted.teams, lines)
+    with _open_ledger(settings, snapshot) as backend:
+        exported = export(backend, wanted, lines, snapshot)
+        if wanted.cursor is None and getattr(backend, "is_trimmed", False):
             note("The ledger was trimmed: this is only what came after that snapshot.")
-    note(f"Exported {count:,} events.")
+    return exported.count, exported.cursor
+
+
+def _write_claims(lines: IO[bytes], tags: Sequence[str], output: IO[bytes], form: Format) -> None:
+    """Only the tags that are named get columns, so that every export has the same ones."""
+    columns = {f"tag_{name}": name for name in tags}
+    rows = (
+        row | {column: (row["tags"] or {}).get(name) for column, name in columns.items()}
+        for row in map(json.decode, lines)
+    )
+    text = cast(TextIO, getwriter("utf-8")(output))
+    write_rows(rows, [*SettledClaim.__struct_fields__, *columns], text, form)
 
 
 def _folder_of(settings: Settings) -> Path | None:
@@ -98,7 +178,7 @@ def _folder_of(settings: Settings) -> Path | None:
 )
 @with_settings
 def snapshot_command(settings: Settings, file: Path, trim: bool) -> None:
-    """Save a data folder's whole store, or a cluster's state, to FILE.
+    """Back up a data folder, or a cluster's state, to FILE.
 
     The server or the workers can go on running.
     """
@@ -148,9 +228,10 @@ def restore_command(settings: Settings, file: Path) -> None:
 @click.command("rebuild")
 @with_settings
 def rebuild_command(settings: Settings) -> None:
-    """Fold the state afresh from the ledger, as when `doctor` or `audit` finds it damaged.
+    """Work out the state again from the ledger.
 
-    Nothing is published again. The server or the workers can go on running.
+    Use it when `doctor` or `audit` finds damage. Nothing is published again, and the server or the
+    workers can go on running.
     """
     if folder := _folder_of(settings):
         from bluffwatch.workers.embedded.snapshots import rebuild_state
