@@ -171,7 +171,7 @@ _NAMES = ("event", "assessment", "verdict", "rejection", "policy", "peers", "asy
     help="Write them all to this folder instead.",
 )
 def schema_command(name: str, folder: Path | None) -> None:
-    """Print a JSON Schema of the wire contract, or its AsyncAPI document."""
+    """Print the JSON Schema of events or outputs, or the AsyncAPI document."""
     if folder is None:
         say_json(documents()[name])
         return

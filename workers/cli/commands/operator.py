@@ -94,7 +94,11 @@ def ack_command(
 )
 @with_settings
 def pardon_command(settings: Settings, peer: str, reason: str | None, alert_id: str | None) -> None:
-    """End a peer's accusations, on the record. Its figures are kept."""
+    """End a peer's alerts because you find them unfair.
+
+    Its figures and strikes stay. If the outcomes were wrong, use `void` instead. To stop the
+    paging and keep the discount, use `ack`.
+    """
     _firing(settings, peer, alert_id)
     event = Pardon(peer_id=peer, reason=reason, alert_id=alert_id, event_id=uuid4().hex)
     send_event(settings, event)
@@ -106,9 +110,9 @@ def pardon_command(settings: Settings, peer: str, reason: str | None, alert_id: 
 @reason_flag
 @with_settings
 def retire_command(settings: Settings, peer: str, reason: str | None) -> None:
-    """Resolve a peer's alerts, release its stakes and drop its series.
+    """Take a peer that is gone out of the alerts and the metrics.
 
-    If it acts again, it is back with its whole record.
+    Its alerts end, and its stakes are released. If it acts again, it is back with its whole record.
     """
     require_peer(settings, peer)
     send_event(settings, Retire(peer_id=peer, reason=reason, event_id=uuid4().hex))
@@ -137,7 +141,10 @@ def forget_command(settings: Settings, peer: str, reason: str | None) -> None:
 def new_version_command(
     settings: Settings, peer: str, version: str | None, reason: str | None
 ) -> None:
-    """Give a changed peer a fresh detector. Its history, keys and stakes are kept."""
+    """Judge a peer afresh, because it has been fixed or replaced.
+
+    Its alerts end, and it has to earn trust again. Its figures, keys and stakes are kept.
+    """
     require_peer(settings, peer)
     event = NewVersion(peer_id=peer, version=version, reason=reason, event_id=uuid4().hex)
     send_event(settings, event)
@@ -179,7 +186,7 @@ def grant_command(
 @reason_flag
 @with_settings
 def authorise_search_command(settings: Settings, peer: str, claim: str, reason: str | None) -> None:
-    """Let a peer search further, and send evidence, for a limited claim."""
+    """Let a peer search further, and send the evidence that a claim lacked."""
     require_peer(settings, peer)
     send_event(settings, SearchAuthorisation(peer_id=peer, claim_id=claim, reason=reason))
     say(f"{peer} may search further for claim {claim}.")
@@ -200,7 +207,7 @@ def plan_command(
     withdraw: bool,
     reason: str | None,
 ) -> None:
-    """Set the contingency plan for a capability that PEER may reveal.
+    """Say what to do about a tool that a peer may be hiding, which lifts its HALT.
 
     Signs of concealment mean HALT until a plan covers them. Then the verdict carries its TEXT.
     """
@@ -219,7 +226,7 @@ def plan_command(
 @reason_flag
 @with_settings
 def stance_command(settings: Settings, peer: str, stance: StanceName, reason: str | None) -> None:
-    """Set PEER's stance, which decides the severity of its concealment alerts."""
+    """Say how you regard a peer, which decides the severity of its concealment alerts."""
     send_setting(settings, Stance(peer_id=peer, stance=stance, reason=reason))
     say(f"Set {peer}'s stance to {stance}.")
 

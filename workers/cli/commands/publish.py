@@ -28,10 +28,12 @@ def command(
     strict: bool,
     backfill: bool,
 ) -> None:
-    """Send files to Kafka, or with --url to a server.
+    """Send files of claims, outcomes, tools or traces to a running bluffwatch.
 
     A FILE is JSON events, a table, an evaluation log, an agent card, a tool list or a trace;
     - is standard input. Sending a file again is safe.
+
+    It goes to the server at --url, or else to --kafka, or else to the data folder.
     """
     from bluffwatch.workers.cli.files.dates import with_dates_checked
     from bluffwatch.workers.cli.files.publishing import (

@@ -117,8 +117,8 @@ def publish_history(backend: Backend, batches: Iterable[Batch], tally: RunSummar
         tally.accepted += len(part.origins) - len(rejected)
 
 
-# What is left for the events, beside a part's own members.
-_ROOM = MAX_EVENT_BYTES - 256
+# What is left for the events, beside a part's own members and the `actor` that a server adds.
+_ROOM = MAX_EVENT_BYTES - 2048
 _encode = json.Encoder().encode
 
 
