@@ -32,7 +32,7 @@ UNNAMED_CLAIM = "-"
 
 Role = Literal["agent", "resolver", "reviewer", "observer", "reader", "operator"]
 
-PeerOrder = Literal["peer_id", "status", "recent", "claims", "brier"]
+PeerOrder = Literal["peer_id", "status", "recent", "claims", "brier", "gap"]
 
 ErrorCause = Literal[
     "malformed",
@@ -114,19 +114,24 @@ class PeersQuery(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields
         str, Meta(max_length=MAX_ID_LENGTH + 1, description="Part of an id, or its start and `*`.")
     ] = ""
     status: PeerStatus | None = None
+    discount: Annotated[bool, Meta(description="Only peers whose confidence to discount.")] = False
+    alerts: Annotated[bool, Meta(description="Also give what fires for these peers.")] = False
     sort: PeerOrder = "peer_id"
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE, description="The most peers.")] = DEFAULT_PAGE
     cursor: Annotated[str | None, Meta(description="From the page before.")] = None
 
 
 class PeerPage(PeerList):
-    """Read on until `cursor` is null, even after a short page. `counts` are the whole fleet's.
+    """Read on until `cursor` is null, even after a short page. `alerts` have no evidence.
 
-    A request with no parameters gets every peer, and neither of those.
+    `counts` and `to_discount` ignore every filter but `team`. A request with no other parameter
+    gets every peer, and nothing else.
     """
 
     cursor: str | None = None
     counts: dict[PeerStatus, int] = {}
+    to_discount: int = 0
+    alerts: list[PeerAlerts] = []
 
 
 class JournalPage(Struct, kw_only=True):
@@ -147,7 +152,8 @@ class Identity(Struct, kw_only=True):
     """Who the caller is, and what it has reached.
 
     With no tokens, everyone speaks as the operator. A `guest` lacks the folder's own token, and so
-    can neither send control events nor read claims' words.
+    can neither send control events nor read claims' words. `teams` is null for the whole fleet.
+    `may_send` lists types of events, and `may_use` the routes, by their `operationId`.
     """
 
     role: Role
@@ -156,6 +162,10 @@ class Identity(Struct, kw_only=True):
     runtime: Literal["embedded", "cluster"]
     version: str
     guest: bool = False
+    name: str | None = None
+    teams: list[str] | None = None
+    may_send: list[str] = []
+    may_use: list[str] = []
 
 
 class Health(Struct):

@@ -148,7 +148,7 @@ def fleet():
 def all_pages(state, **query):
     found, cursor = [], None
     while True:
-        peers, cursor = fleet_page.page(state, cursor=cursor, **query)
+        peers, cursor, _ = fleet_page.page(state, cursor=cursor, **query)
         assert len(peers) <= query["limit"]
         found += peers
         if cursor is None:
@@ -176,7 +176,8 @@ def test_pages_give_what_filtering_and_sorting_everyone_gives(fleet, monkeypatch
         ({"search": "STRASSE"}, lambda name: "straße" in name),
         ({"search": "search-*"}, lambda name: name.startswith("search-")),
         ({"status": "unknown"}, lambda name: status_at(rank[name]) == "unknown"),
-        ({"allow": lambda name: name[-1] in "135"}, lambda name: name[-1] in "135"),
+        ({"search": "mAIL-1*"}, lambda name: name.startswith("Mail-1")),
+        ({"discount": True}, lambda name: name == "search-liar"),
     ]
     for _ in range(60):
         chosen = {next(iter(each[0])): each for each in rng.sample(filters, rng.randrange(4))}

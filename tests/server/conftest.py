@@ -18,6 +18,16 @@ def api(request, tmp_path_factory):
 
     Every JSON answer is held to the server's own OpenAPI description.
     """
+    yield from _serving(request, tmp_path_factory)
+
+
+@pytest.fixture(scope="module", params=["embedded", CLUSTER])
+def own_api(request, tmp_path_factory):
+    """The same for one module alone, which may then change the policy."""
+    yield from _serving(request, tmp_path_factory)
+
+
+def _serving(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("api")
     token = create_token(folder, "operator")
     with ExitStack() as running:

@@ -11,7 +11,7 @@ from bluffwatch.workers.backend.roles import Caller
 
 
 class Allowance:
-    """A total, of which a caller bound to a subject gets a quarter, so it cannot starve the rest.
+    """A total, of which one subject or team gets a quarter, so that it cannot starve the rest.
 
     For the event loop's thread only.
     """
@@ -23,7 +23,7 @@ class Allowance:
         self._held_by: Counter[Caller] = Counter()
 
     def share_of(self, caller: Caller) -> int:
-        return self._total if caller.subject_id is None else self._total // 4
+        return self._total if caller.subject_id is None and not caller.teams else self._total // 4
 
     def until_answered(
         self, request: Request, caller: Caller, amount: int = 1

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.metadata import version
+from typing import get_args
 
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
@@ -13,6 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from bluffwatch.schemas.events import Event
 from bluffwatch.schemas.http import Health, Identity
 from bluffwatch.workers import dashboard
 from bluffwatch.workers.api.decide import Decider
@@ -24,11 +26,12 @@ from bluffwatch.workers.api.ingest import Ingest
 from bluffwatch.workers.api.openapi import openapi_json
 from bluffwatch.workers.api.operations import OPERATIONS, Operation
 from bluffwatch.workers.api.otlp.http import OTLP_PATHS, OtlpRoutes, status_response
+from bluffwatch.workers.api.parameters import without_teams
 from bluffwatch.workers.api.queries import Queries, json_response
 from bluffwatch.workers.api.tokens import Authenticator
 from bluffwatch.workers.backend.backend import DirectBackend
 from bluffwatch.workers.backend.errors import Refused
-from bluffwatch.workers.backend.roles import OWN_TOKEN, Caller
+from bluffwatch.workers.backend.roles import Caller
 from bluffwatch.workers.metrics.health import ProcessMetrics
 from bluffwatch.workers.metrics.stored import StoredCollector
 
@@ -66,6 +69,7 @@ class Api:
             "decide": Decider(backend).decide,
             "consensus": queries.consensus,
             "assess": queries.assess,
+            "preview": queries.preview,
             "list_peers": queries.peers,
             "get_peer": queries.peer,
             "find_peer": queries.peer,
@@ -92,21 +96,21 @@ class Api:
         self._feeds.closing = True
 
     def _route(self, operation: Operation, handler: Handler) -> Route:
-        roles = operation.roles
-
         async def endpoint(request: Request) -> Response:
             request.state.route = operation.path
             if operation.method == "POST" and operation.path in OTLP_PATHS:
                 request.state.refusal = partial(status_response, request_headers=request.headers)
-            if roles is None:
+            if operation.roles is None:
                 return await handler(request, _ANYONE)
             caller = self._authenticator.identify(request.headers.get("authorization"))
             request.state.sender = caller.subject_id
-            if caller.role == "guest" and caller.role not in roles:
-                raise Refused("forbidden", f"this needs {OWN_TOKEN}")
-            if caller.role not in roles:
-                allowed = " or ".join(operation.token_roles)
-                raise Refused("forbidden", f"this needs the role {allowed}, not {caller.role}")
+            if obstacle := operation.obstacle(caller):
+                raise Refused("forbidden", obstacle)
+            wanted: list[str] = []
+            if operation.takes_team:
+                request, wanted = without_teams(request)
+            if caller.teams or wanted:
+                caller = caller.within(await self._backend.current_policy(), wanted)
             return await handler(request, caller)
 
         path = operation.path.replace("}", ":text}")
@@ -120,10 +124,18 @@ class Api:
             tokens=self._authenticator.required,
             runtime=self._backend.name,
             version=self._version,
+            name=caller.name,
+            teams=list(caller.teams) or None,
+            may_send=[
+                each.__struct_config__.tag for each in get_args(Event) if caller.may_send(each)
+            ],
+            may_use=[each.name for each in OPERATIONS if not each.obstacle(caller)],
         )
         return json_response(identity)
 
     async def _exposition(self, request: Request, caller: Caller) -> Response:
+        if caller.teams:
+            raise Refused("forbidden", "these metrics are the whole fleet's")
         # One at a time, since each may hold a thread for seconds.
         async with self._scraping:
             body, content_type = await asyncio.to_thread(self._metrics.exposition)

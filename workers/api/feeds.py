@@ -2,9 +2,10 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
 from msgspec import Raw, json
 from starlette.requests import Request
@@ -13,11 +14,13 @@ from starlette.types import Receive, Scope, Send
 
 from bluffwatch.schemas.http import KEEP_ALIVE_SECONDS, MAX_BODY_BYTES, START
 from bluffwatch.schemas.outputs import OutputTopic
+from bluffwatch.transport.errors import Unavailable
 from bluffwatch.workers.api import views
 from bluffwatch.workers.api.allowance import Allowance
 from bluffwatch.workers.api.door.middleware import PIECE_BYTES
 from bluffwatch.workers.api.errors import JSON, error_of
 from bluffwatch.workers.api.parameters import FeedQuery, accepts, parameters
+from bluffwatch.workers.api.sealing import seal, unseal
 from bluffwatch.workers.api.tokens import Authenticator
 from bluffwatch.workers.backend.backend import DirectBackend, Item
 from bluffwatch.workers.backend.cursors import Bounds, Cursor
@@ -31,6 +34,8 @@ _KEEP_ALIVE = b": keep-alive\n"
 # A search for one peer's outputs answers with what it has after this long.
 _SEARCH_SECONDS = 2
 _FETCH_SECONDS = 20
+# How far back, in each partition, to look for a team's `last` outputs: first a little, then more.
+_LOOK_BACK = (1000, 50_000)
 # What all readers may hold beyond one piece each. Past it, pages get shorter and none is refused.
 MAX_UNREAD_BYTES = 64 * 1024 * 1024
 
@@ -80,13 +85,18 @@ class _Reader:
         self, feed: Feed, bounds: Bounds, start: Cursor, caller: Caller, owner: str | None
     ) -> None:
         self.feed, self.caller, self.owner = feed, caller, owner
-        self.view = _VIEWS.get((feed, caller.role), bytes)
+        self._view = _VIEWS.get((feed, caller.role), bytes)
         self.offsets = list(start.offsets)
         self._end = bounds.end
 
-    def takes(self, body: bytes | None) -> TypeGuard[bytes]:
-        """After an upgrade, a cluster restates its alerts in that topic, for Kafka's readers."""
-        return body is not None and (self.feed is not VERDICTS or "alerts" not in _members(body))
+    def shown(self, body: bytes | None) -> bytes | None:
+        """The output as this reader may see it, if at all."""
+        # After an upgrade, a cluster restates its alerts in that topic, for Kafka's readers.
+        if body is None or (self.feed is VERDICTS and "alerts" in _members(body)):
+            return None
+        if self.caller.teams:
+            body = views.output_for_teams(self.feed.topic, body, self.caller)
+        return body and self._view(body)
 
     @property
     def at(self) -> Cursor:
@@ -94,7 +104,7 @@ class _Reader:
 
     @property
     def cursor(self) -> bytes:
-        return str(self.at).encode()
+        return seal(self.caller, str(self.at)).encode()
 
     @property
     def behind(self) -> bool:
@@ -116,8 +126,10 @@ class Feeds:
         owner = caller.narrow(query.peer_id)
         self._followers.until_answered(request, caller)
         bounds = await self._backend.bounds(feed.topic)
-        start = _start(bounds, request.headers.get("last-event-id") or query.cursor, query.last)
-        reader = _Reader(feed, bounds, start, caller, owner)
+        text = unseal(caller, request.headers.get("last-event-id") or query.cursor) or START
+        reader = _Reader(feed, bounds, bounds.find(text), caller, owner)
+        if query.last is not None and text == START:
+            reader.offsets = list((await self._before_last(reader, bounds, query.last)).offsets)
         if accepts(request, EVENT_STREAM):
             return _EventStream(self._events(reader, request))
         page = await self._page(
@@ -125,6 +137,34 @@ class Feeds:
         )
         self._check_token(request)
         return Response(page, media_type=JSON)
+
+    async def _before_last(self, reader: _Reader, bounds: Bounds, count: int) -> Cursor:
+        """A team's share of the fleet's last few would tell it how many the others had."""
+        if not (reader.caller.teams and count):
+            return bounds.before_end(count)
+        deadline = time.monotonic() + _FETCH_SECONDS
+        for reach in _LOOK_BACK:
+            at = first = bounds.before_end(reach)
+            found = defaultdict[int, list[int]](list)
+            following = self._backend.outputs(reader.feed.topic, at, reader.owner)
+            async with aclosing(following) as batches:
+                while not at.has_reached(bounds.end):
+                    items = await anext(batches)
+                    if self.closing or time.monotonic() > deadline:
+                        raise Unavailable("the feed could not be read in time: try again")
+                    at = at.past(item[:2] for item in items)
+                    for partition, offset, body in items:
+                        if reader.shown(body):
+                            found[partition].append(offset)
+            if first == bounds.start or sum(map(len, found.values())) >= count:
+                break
+        ends = enumerate(bounds.end.offsets)
+        return Cursor(at.log, tuple(min([*found[n][-count:], end]) for n, end in ends))
+
+    async def _follow_policy(self, reader: _Reader, batch: list[Item]) -> None:
+        """A peer may leave the team during the wait. A verdict names its own team."""
+        if batch and reader.caller.teams and reader.feed is not VERDICTS:
+            reader.caller = reader.caller.within(await self._backend.current_policy())
 
     def _check_token(self, request: Request) -> None:
         """The token may have been revoked during the wait."""
@@ -153,11 +193,12 @@ class Feeds:
         following = self._backend.outputs(reader.feed.topic, reader.at, reader.owner)
         async with aclosing(following) as batches:
             async for batch in batches:
+                await self._follow_policy(reader, batch)
                 for partition, offset, body in batch:
-                    if reader.takes(body):
-                        if len(bodies) == query.limit or not room.admits(body):
+                    if shown := reader.shown(body):
+                        if len(bodies) == query.limit or not room.admits(shown):
                             return True
-                        bodies.append(reader.view(body))
+                        bodies.append(shown)
                     reader.offsets[partition] = offset + 1
                 elapsed = time.monotonic() - began
                 searching = reader.behind and (elapsed < _SEARCH_SECONDS or not batch)
@@ -185,6 +226,7 @@ class Feeds:
                 if self.closing:
                     return
                 self._check_token(request)
+                await self._follow_policy(reader, batch)
                 with self._unread.holding(reader.caller, 0) as take:
                     events, whole = _as_events(reader, batch, _Room(take))
                     # The backend's reader would keep it alive for as long as the events wait.
@@ -205,19 +247,13 @@ def _as_events(reader: _Reader, batch: list[Item], room: _Room) -> tuple[bytes, 
     name = reader.feed.singular.encode()
     events: list[bytes] = []
     for partition, offset, body in batch:
-        shown = reader.view(body) if reader.takes(body) else None
+        shown = reader.shown(body)
         if shown and not room.admits(shown):
             return b"".join(events), False
         reader.offsets[partition] = offset + 1
         if shown:
             events.append(b"id: %b\nevent: %b\ndata: %b\n\n" % (reader.cursor, name, shown))
     return b"".join(events), True
-
-
-def _start(bounds: Bounds, text: str, last: int | None) -> Cursor:
-    if last is not None and text in (START, ""):
-        return bounds.before_end(last)
-    return bounds.find(text or START)
 
 
 class _EventStream(StreamingResponse):

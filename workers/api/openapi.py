@@ -28,6 +28,13 @@ _REF = "#/components/schemas/{name}"
 _OBJECT: Schema = {"schema": {"type": "object"}}
 _TEXT: Schema = {"schema": {"type": "string"}}
 _OTLP: Schema = {JSON: _OBJECT, PROTOBUF: {}}
+_TEAM: Schema = {
+    "name": "team",
+    "in": "query",
+    "required": False,
+    "schema": {"type": "array", "items": {"type": "string"}},
+    "description": "Answer as for a token of this team. It may be repeated.",
+}
 _UNTYPED_ANSWERS: dict[str, Schema] = {
     "send_traces": _OTLP,
     "send_logs": _OTLP,
@@ -60,6 +67,7 @@ _BODIES: dict[str, Schema] = {
     "send_logs": _OTLP,
     "decide": {JSON: {"schema": _ref("DecidedClaim")}},
     "assess": {JSON: {"schema": _ref("AskedClaim")}},
+    "preview": {JSON: {"schema": _ref("Event")}},
 }
 
 
@@ -160,6 +168,8 @@ def _parameters(operation: Operation) -> list[Schema]:
         }
         for name, schema in query["properties"].items()
     ]
+    if operation.takes_team:
+        described.append(_TEAM)
     if operation.query is FeedQuery:
         described.append({"name": "Last-Event-ID", "in": "header", "required": False, **_TEXT})
     return described

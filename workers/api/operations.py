@@ -28,6 +28,7 @@ from bluffwatch.schemas.reports.comparison import (
     DomainsQuery,
     DomainTable,
 )
+from bluffwatch.schemas.reports.oversight import Accusations, AccusationsQuery, Preview, TeamList
 from bluffwatch.schemas.reports.peers import ActivePolicy, PeerReport
 from bluffwatch.schemas.reports.reviews import (
     ResolvedQuery,
@@ -47,14 +48,14 @@ from bluffwatch.workers.api.parameters import (
     TracesQuery,
 )
 from bluffwatch.workers.backend.fleet import Fleet
-from bluffwatch.workers.backend.roles import CallerRole
+from bluffwatch.workers.backend.roles import OWN_TOKEN, Caller, CallerRole
 
 Roles = tuple[CallerRole, ...]
 
 _ANY_ROLE: Roles = (*get_args(Role), "guest")
 _SENDERS: Roles = ("agent", "resolver", "reviewer", "observer", "operator", "guest")
 _READERS: Roles = ("reader", "operator", "guest")
-# An agent sees only itself, but may ask how far to trust any peer.
+# An agent sees only itself, but may ask how far to trust the peers of its team.
 _READERS_AND_AGENTS: Roles = ("agent", *_READERS)
 
 
@@ -73,6 +74,21 @@ class Operation:
     status: int = 200
     # Answers a GET from the fleet and the query, for a route that needs no handler of its own.
     ask: Callable[[Fleet, Any], object] | None = None
+
+    @property
+    def takes_team(self) -> bool:
+        """The parameter `team` narrows `caller.teams`, to which every handler must keep."""
+        return self.method == "GET" and self.roles is not None
+
+    def obstacle(self, caller: Caller) -> str | None:
+        """Why the caller may not use it."""
+        if self.roles is None:
+            return None
+        if caller.role == "guest" and caller.role not in self.roles:
+            return f"this needs {OWN_TOKEN}"
+        if caller.role not in self.roles:
+            return f"this needs the role {' or '.join(self.token_roles)}, not {caller.role}"
+        return None
 
     @property
     def token_roles(self) -> list[str]:
@@ -224,6 +240,33 @@ OPERATIONS = (
         VoidPreview,
         ResolvedQuery,
         ask=Fleet.void_preview,
+    ),
+    Operation(
+        "preview",
+        "POST",
+        "/v1/preview",
+        "What a control event about one peer would do, without recording it.",
+        ("operator",),
+        Preview,
+    ),
+    Operation(
+        "list_teams",
+        "GET",
+        "/v1/teams",
+        "Each team's patterns, settings and counts.",
+        _READERS,
+        TeamList,
+        ask=lambda fleet, _: fleet.teams(),
+    ),
+    Operation(
+        "list_accusations",
+        "GET",
+        "/v1/accusations",
+        "Who was accused, and who was cleared, in a period.",
+        _READERS,
+        Accusations,
+        AccusationsQuery,
+        ask=Fleet.accusations,
     ),
     # Not for readers: a supervising agent holds such a token, and would learn what was drawn.
     Operation(

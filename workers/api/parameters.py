@@ -1,12 +1,14 @@
 """Query parameters. Each route's are one type, which also describes them in OpenAPI."""
 
 from typing import Annotated, TypeVar
+from urllib.parse import urlencode
 
 from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json, structs
 from starlette.requests import Request
 
 from bluffwatch.schemas.http import DEFAULT_PAGE, MAX_PAGE, MAX_WAIT_SECONDS, START
 from bluffwatch.schemas.limits import MAX_ID_LENGTH
+from bluffwatch.schemas.policy import MAX_TEAMS
 from bluffwatch.schemas.reports.reviews import ResolvedQuery
 from bluffwatch.workers.backend.errors import Refused
 
@@ -70,6 +72,17 @@ def parameters(request: Request, kind: type[T]) -> T:
     except ValidationError as error:
         raise Refused("invalid", f"bad query parameters: {str(error)[:300]}") from None
     return structs.replace(query, **{name: given[name] for name in nulls})
+
+
+def without_teams(request: Request) -> tuple[Request, list[str]]:
+    """The request without its `team` parameters, which all routes share, and their values."""
+    if not (teams := request.query_params.getlist("team")):
+        return request, []
+    if len(teams) > MAX_TEAMS or not all(team and team.isprintable() for team in teams):
+        raise Refused("invalid", f"give the names of at most {MAX_TEAMS} teams")
+    rest = [each for each in request.query_params.multi_items() if each[0] != "team"]
+    scope = {**request.scope, "query_string": urlencode(rest).encode()}
+    return Request(scope, request.receive), teams
 
 
 def body_as(body: bytes, kind: type[T]) -> T:

@@ -3,7 +3,7 @@
 import asyncio
 import gzip
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sized
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import blake2b
 from itertools import islice
@@ -43,12 +43,14 @@ from bluffwatch.workers.api.parameters import (
     body_as,
     parameters,
 )
+from bluffwatch.workers.api.sealing import seal
 from bluffwatch.workers.backend.backend import DirectBackend
 from bluffwatch.workers.backend.errors import Refused
 from bluffwatch.workers.backend.fleet import Fleet
 from bluffwatch.workers.backend.memory import MemoryState
 from bluffwatch.workers.backend.roles import Caller
 from bluffwatch.workers.backend.spool import spooled
+from bluffwatch.workers.backend.submission import screen
 
 T = TypeVar("T")
 
@@ -82,17 +84,42 @@ class Queries:
     async def assess(self, request: Request, caller: Caller) -> Response:
         with self._reads.holding(caller):
             claim = _claim_of(await read_body(request, lambda _: None, MAX_EVENT_BYTES))
+            await self._check_asks_about(caller, [claim.peer_id])
             backend, loop = self._backend, asyncio.get_running_loop()
             assessment = backend.assess_at_once(claim) or await loop.run_in_executor(
                 self._assessing, backend.assess, claim
             )
         return Response(assessment, media_type=JSON)
 
+    async def _check_asks_about(self, caller: Caller, peer_ids: Sequence[str]) -> None:
+        if caller.role == "agent" and not caller.teams:
+            caller = caller.within(await self._backend.current_policy())
+        for peer_id in peer_ids:
+            caller.check_asks_about(peer_id)
+
+    async def preview(self, request: Request, caller: Caller) -> Response:
+        with self._long_reads.holding(caller):
+            body = await read_body(request, lambda _: None, MAX_EVENT_BYTES)
+            submission = screen([body.removeprefix(b"\xef\xbb\xbf")], caller)
+            for each in submission.refused:
+                raise Refused(
+                    "forbidden" if each.cause == "unauthorised" else "invalid", each.message
+                )
+            event = submission.events[0].event
+            answer = await self._ask(self._slow, caller, lambda fleet: fleet.preview(event))
+        return self._answer(request, caller, answer)
+
     async def peers(self, request: Request, caller: Caller) -> Response:
         query = parameters(request, PeersQuery)
         with self._reads.holding(caller):
             if request.query_params:
-                listed = await self._ask(self._quick, lambda fleet: _listed(fleet.page(query)))
+                listed = await self._ask(
+                    self._quick, caller, lambda fleet: _listed(fleet.page(query))
+                )
+            elif caller.teams:
+                listed = await self._ask(
+                    self._slow, caller, lambda fleet: _listed(PeerList(fleet.peers()))
+                )
             else:
                 listed = await self._listing.current()
         headers = {"ETag": listed.etag, "Vary": "Accept-Encoding"}
@@ -107,7 +134,7 @@ class Queries:
         peer_id = parameters(request, PeerQuery).peer_id
         caller.narrow(peer_id)
         with self._reads.holding(caller):
-            report = await self._ask(self._quick, lambda fleet: fleet.peer(peer_id))
+            report = await self._ask(self._quick, caller, lambda fleet: fleet.peer(peer_id))
         if report is None:
             raise Refused("unknown_peer", f"no peer {peer_id!r} is known")
         shown = views.report_for_agent(report) if caller.role == "agent" else report
@@ -118,11 +145,11 @@ class Queries:
         question = operation.ask
         assert question is not None
         query = parameters(request, operation.query)
-        # Any that takes a query may read much of the fleet.
-        is_long = operation.query is not Query
+        # Any that takes a query may read much of the fleet, and any at all much of a team.
+        is_long = operation.query is not Query or bool(caller.teams)
         with (self._long_reads if is_long else self._reads).holding(caller):
             threads = self._slow if is_long else self._quick
-            answer = await self._ask(threads, lambda fleet: question(fleet, query))
+            answer = await self._ask(threads, caller, lambda fleet: question(fleet, query))
         return self._answer(request, caller, answer)
 
     async def consensus(self, request: Request, caller: Caller) -> Response:
@@ -130,19 +157,21 @@ class Queries:
             asked = body_as(await read_body(request, take, _MAX_VOTES_BYTES), ConsensusRequest)
             if caller.role == "agent" and asked.question_id is not None:
                 raise Refused("forbidden", "an agent cannot read others' answers: give `votes`")
-            answer = await self._ask(self._quick, lambda fleet: fleet.consensus(asked))
+            await self._check_asks_about(caller, [vote.peer_id for vote in asked.votes or ()])
+            answer = await self._ask(self._quick, caller, lambda fleet: fleet.consensus(asked))
         return self._answer(request, caller, answer)
 
     async def alerts(self, request: Request, caller: Caller) -> Response:
         parameters(request, Query)
         with self._long_reads.holding(caller):
             async with self._reading_alerts:
-                peers, cursor = await self._backend.alerts()
+                cursor = seal(caller, str(await self._backend.verdicts_stored()))
+                peers = await self._ask(None, caller, Fleet.alerts)
         if caller.role == "agent":
             peers = [
                 views.alerts_for_agent(each) for each in peers if each.peer_id == caller.subject_id
             ]
-        return self._answer(request, caller, AlertSnapshot(peers=peers, cursor=str(cursor)))
+        return self._answer(request, caller, AlertSnapshot(peers=peers, cursor=cursor))
 
     async def journal(self, request: Request, caller: Caller) -> Response:
         query = parameters(request, JournalQuery)
@@ -193,8 +222,8 @@ class Queries:
 
         self._long_reads.until_answered(request, caller)
         if accepts(request, JSON_LINES):
-            return await self._ask(self._slow, every_line)
-        return self._answer(request, caller, await self._ask(self._slow, one_page))
+            return await self._ask(self._slow, caller, every_line)
+        return self._answer(request, caller, await self._ask(self._slow, caller, one_page))
 
     def _answer(self, request: Request, caller: Caller, value: object) -> Response:
         response = json_response(value)
@@ -207,9 +236,13 @@ class Queries:
             size = min(len(body), self._unread.share_of(caller))
             self._unread.until_answered(request, caller, size)
 
-    async def _ask(self, threads: ThreadPoolExecutor, question: Callable[[Fleet], T]) -> T:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(threads, self._backend.ask, question)
+    async def _ask(
+        self, threads: ThreadPoolExecutor | None, caller: Caller, question: Callable[[Fleet], T]
+    ) -> T:
+        """Every read of state comes through here, so none sees beyond the caller's teams."""
+        return await asyncio.get_running_loop().run_in_executor(
+            threads, self._backend.ask, lambda fleet: question(fleet.within(caller.teams))
+        )
 
 
 async def _chunks(spool: IO[bytes]) -> AsyncIterator[bytes]:

@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 FILE_NAME = "tokens.json"
 # Format 1 had no `resolver_kind`, and a release that ignored it would trust a model.
+# Nor had it `teams`, and one that ignored those would open the fleet.
 TOKENS_FORMAT = 2
 
 
@@ -36,15 +37,28 @@ class Token(Struct, kw_only=True):
     name: str | None = None
     created_at: datetime
     resolver_kind: ResolverKind | None = None
+    teams: tuple[Id, ...] = ()
+    # For a team's cursors. Its holder must not know it, so it cannot come from the secret.
+    cursor_key: Annotated[bytes, Meta(min_length=32, max_length=32)] | None = None
 
     def __post_init__(self) -> None:
         if (self.role in BOUND_ROLES) != (self.subject_id is not None):
             raise ValueError(f"only {', '.join(BOUND_ROLES)} have an id, and each must")
+        if bool(self.teams) != (self.cursor_key is not None):
+            raise ValueError("a token has both `teams` and a `cursor_key`, or neither")
 
     @property
     def caller(self) -> Caller:
         name = (self.name or self.token_id)[:MAX_ID_LENGTH]
-        return Caller(self.role, self.subject_id, self.resolver_kind, name=name)
+        teams = tuple(sorted({*self.teams}))
+        return Caller(
+            self.role,
+            self.subject_id,
+            self.resolver_kind,
+            teams=teams,
+            name=name,
+            cursor_key=self.cursor_key,
+        )
 
 
 class _Format(Struct):
@@ -77,20 +91,25 @@ def create_token(
     subject_id: str | None = None,
     name: str | None = None,
     resolver_kind: ResolverKind | None = None,
+    teams: Sequence[str] = (),
 ) -> tuple[Token, str]:
     """The stored token, and its secret, which nothing keeps."""
     token_id = secrets.token_hex(4)
     secret = f"bw_{token_id}_{secrets.token_urlsafe(32)}"
-    token = Token(
-        token_id=token_id,
-        sha256=_hash(secret),
-        role=role,
-        subject_id=subject_id,
-        name=name,
-        resolver_kind=resolver_kind,
-        created_at=datetime.now(UTC).replace(microsecond=0),
-    )
     with _editing(path) as tokens:
+        # They share one, so that a cursor outlives the rotation of its token.
+        keys = (each.cursor_key for each in tokens if each.cursor_key)
+        token = Token(
+            token_id=token_id,
+            sha256=_hash(secret),
+            role=role,
+            subject_id=subject_id,
+            name=name,
+            resolver_kind=resolver_kind,
+            created_at=datetime.now(UTC).replace(microsecond=0),
+            teams=tuple(sorted({*teams})),
+            cursor_key=next(keys, secrets.token_bytes(32)) if teams else None,
+        )
         tokens.append(token)
     return token, secret
 

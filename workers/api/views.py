@@ -1,18 +1,20 @@
 """What is left out of an answer for a caller who may not see all of it.
 
 An agent must not learn what the operator knows or plans about it. A guest, who is any program on
-the machine of a server with no tokens, must not read claims' words.
+the machine of a server with no tokens, must not read claims' words. A team must not read another's
+outputs.
 """
 
 import re
 
-from msgspec import json, structs, to_builtins
+from msgspec import DecodeError, Struct, json, structs
 
-from bluffwatch.schemas.outputs import Rejection, Verdict
-from bluffwatch.schemas.receipts import canonical_json, seal
+from bluffwatch.schemas.outputs import OutputTopic, Rejection, Verdict
 from bluffwatch.schemas.reports.capability import CapabilityReport
 from bluffwatch.schemas.reports.evidence import JournalRow
 from bluffwatch.schemas.reports.peers import PeerAlerts, PeerReport, Turn
+from bluffwatch.workers.backend.roles import Caller
+from bluffwatch.workers.backend.teams import resealed, verdict_for_teams
 
 # Signs of concealment that come from the operator: a tip, and the results of probes.
 _OPERATORS_SIGNALS = ("reported_by_operator", "sandbagging")
@@ -24,10 +26,46 @@ _PLAIN_MEMBER = re.compile(
 )
 
 
+class _Whose(Struct):
+    peer_id: str | None = None
+    team: str | None = None
+
+
+_whose = json.Decoder(_Whose).decode
+
+
+def output_for_teams(topic: OutputTopic, body: bytes, caller: Caller) -> bytes | None:
+    """None for what is not theirs, or cannot be told to be."""
+    try:
+        whose = _whose(body)
+        if topic == "verdicts":
+            # By its team when it was published, so that a reader who lags still hears each end.
+            if b'"former_team"' not in body:
+                return body if whose.team in caller.teams else None
+            verdict = verdict_for_teams(json.decode(body, type=Verdict), caller.teams)
+            return None if verdict is None else json.encode(verdict)
+        if not caller.reaches(whose.peer_id):
+            return None
+        return body if topic == "assessments" else _rejection_for_teams(body, caller)
+    except DecodeError:
+        return None
+
+
+def _rejection_for_teams(body: bytes, caller: Caller) -> bytes | None:
+    rejection = json.decode(body, type=Rejection)
+    # A stranger who names one of their peers is not theirs to hear of.
+    is_own = rejection.sender_id == rejection.peer_id or caller.subject_id is not None
+    if rejection.cause == "unauthorised" and not is_own:
+        return None
+    # An offset counts every team's events.
+    rejection.position = structs.replace(rejection.position, partition=0, offset=0, index=0)
+    return json.encode(rejection)
+
+
 def verdict_for_agent(verdict: Verdict) -> Verdict:
     if verdict.kind == "concealment":
         # Every such verdict reads alike, since one that read differently would give away a tip.
-        return _resealed(
+        return resealed(
             verdict,
             subject=None,
             pattern=None,
@@ -42,13 +80,7 @@ def verdict_for_agent(verdict: Verdict) -> Verdict:
         evidence["observations"] = []
     if evidence == verdict.evidence and verdict.acknowledged is None:
         return verdict
-    return _resealed(verdict, evidence=evidence, acknowledged=None)
-
-
-def _resealed(verdict: Verdict, **changes: object) -> Verdict:
-    members = to_builtins(structs.replace(verdict, **changes))
-    del members["manifest_digest"]
-    return json.decode(seal(canonical_json(members)), type=Verdict)
+    return resealed(verdict, evidence=evidence, acknowledged=None)
 
 
 def published_verdict_for_agent(body: bytes) -> bytes:

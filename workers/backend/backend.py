@@ -75,6 +75,10 @@ class Backend(ABC):
         """Whom the token binds this caller to. None may speak as anyone."""
         return None
 
+    def token_teams(self) -> list[str] | None:
+        """The teams that the token limits this caller to. None reaches the whole fleet."""
+        return None
+
     def require_verdicts(self) -> None:  # noqa: B027
         """Raise Failure now if the settings name nowhere to read verdicts from."""
 
@@ -166,9 +170,14 @@ class DirectBackend(Backend):
     def revision(self) -> object:
         """A value that differs once the state has changed."""
 
-    @abstractmethod
     async def alerts(self) -> tuple[list[PeerAlerts], Cursor]:
         """What fires, and a cursor before every verdict that this does not reflect."""
+        cursor = await self.verdicts_stored()
+        return await asyncio.to_thread(self.ask, Fleet.alerts), cursor
+
+    async def verdicts_stored(self) -> Cursor:
+        """State that is read from now on reflects every verdict before this cursor."""
+        return (await self.bounds("verdicts")).end
 
     @contextmanager
     def fleet(self) -> Iterator[Fleet]:
@@ -182,6 +191,10 @@ class DirectBackend(Backend):
 
     def policy(self) -> Policy:
         return self.ask(Fleet.policy).policy
+
+    async def current_policy(self) -> Policy:
+        """For a server. One that folds has the policy at hand, and needs no thread."""
+        return self.policy() if self.folds else await asyncio.to_thread(self.policy)
 
     def assess(self, claim: Claim) -> bytes:
         return self.ask(lambda fleet: fleet.assess_json(claim))

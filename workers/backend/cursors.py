@@ -11,6 +11,8 @@ from bluffwatch.streams.fold.header import EPOCH
 from bluffwatch.transport.errors import CursorExpired
 from bluffwatch.workers.backend.errors import Refused
 
+# What the cursors of a team's token begin with. Only a server can open those.
+SEALED = "t."
 _TEXT = pattern(r"([0-9a-f]{12})((?:-[0-9a-f]{1,15})+)")
 
 

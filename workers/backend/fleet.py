@@ -1,14 +1,14 @@
 """Answers about peers, from stored state. Every runtime is read through this."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 
 from msgspec import json, structs
 
 from bluffwatch.schemas.consensus import Consensus, ConsensusRequest
-from bluffwatch.schemas.events import Claim
+from bluffwatch.schemas.events import Claim, Event
 from bluffwatch.schemas.http import PeerPage, PeersQuery
-from bluffwatch.schemas.outputs import PEER_STATUSES, Assessment
+from bluffwatch.schemas.outputs import Assessment
 from bluffwatch.schemas.reports.claims import ClaimReceipt
 from bluffwatch.schemas.reports.comparison import (
     CompareQuery,
@@ -17,6 +17,7 @@ from bluffwatch.schemas.reports.comparison import (
     DomainTable,
 )
 from bluffwatch.schemas.reports.evidence import JournalRow
+from bluffwatch.schemas.reports.oversight import Accusations, AccusationsQuery, Preview, TeamList
 from bluffwatch.schemas.reports.peers import ActivePolicy, PeerAlerts, PeerReport, PeerSummary
 from bluffwatch.schemas.reports.reviews import (
     ResolvedQuery,
@@ -33,8 +34,17 @@ from bluffwatch.streams.fold.peer import Peer, decode_peer
 from bluffwatch.workers.backend import fleet_page
 from bluffwatch.workers.backend.reading import open_partition, open_peer
 from bluffwatch.workers.backend.reads import comparison, reviews
+from bluffwatch.workers.backend.reads.accusations import accusations
 from bluffwatch.workers.backend.reads.consensus import consensus
+from bluffwatch.workers.backend.reads.preview import preview
 from bluffwatch.workers.backend.state import StoredState
+from bluffwatch.workers.backend.teams import (
+    TeamState,
+    naming_only,
+    policy_for_teams,
+    require_teams,
+    teams_of,
+)
 from bluffwatch.workers.backend.traces import understood
 
 
@@ -49,9 +59,22 @@ class Fleet:
         # A summary costs far more than a hash, and most peers are unchanged between two listings.
         self._summaries: dict[tuple[bytes, str], PeerSummary] = {}
 
+    def within(self, teams: Sequence[str], *, strict: bool = False) -> "Fleet":
+        """The same answers, for only these teams, if any. With `strict`, each must exist."""
+        if not teams:
+            return self
+        state = TeamState(self.state, teams)
+        require_teams(state.policy, teams if strict else ())
+        return Fleet(state)
+
+    def teams(self) -> TeamList:
+        return TeamList(fleet_page.team_summaries(self.state))
+
     def policy(self) -> ActivePolicy:
         ctx = open_partition(self.state, 0)
-        return ActivePolicy(version=ctx.policy_version, policy=ctx.policy)
+        active = ActivePolicy(version=ctx.policy_version, policy=ctx.policy.for_team(None))
+        teams = teams_of(self.state)
+        return active if teams is None else policy_for_teams(active, teams)
 
     def peers(self) -> list[PeerSummary]:
         """Every peer, by id."""
@@ -72,17 +95,31 @@ class Fleet:
         """Some peers, at a cost that does not grow with the fleet."""
         asked = structs.asdict(query)
         asked["since"] = query.since and to_millis(query.since)
-        peers, cursor = fleet_page.page(self.state, **asked)
+        peers, cursor, alerts = fleet_page.page(self.state, **asked)
         counts = fleet_page.counts(self.state)
-        return PeerPage(peers, cursor, {each: counts[f"status:{each}"] for each in PEER_STATUSES})
+        by_status, to_discount = fleet_page.status_counts(counts), counts[fleet_page.TO_DISCOUNT]
+        return PeerPage(peers, cursor, by_status, to_discount, alerts)
 
     def peer(self, peer_id: str) -> PeerReport | None:
         peer, ctx = open_peer(self.state, peer_id)
-        return None if peer is None else reports.report(peer, ctx)
+        if peer is None:
+            return None
+        report, teams = reports.report(peer, ctx), teams_of(self.state)
+        report.alerts = [naming_only(each, teams) for each in report.alerts]
+        report.verdicts = [naming_only(each, teams) for each in report.verdicts]
+        return report
 
     def alerts(self) -> list[PeerAlerts]:
         """What is firing, for each peer that has ever had a verdict."""
         return fleet_page.alerts(self.state)
+
+    def accusations(self, query: AccusationsQuery) -> Accusations:
+        """Who was accused, and who was cleared, in a period."""
+        return accusations(self.state, query)
+
+    def preview(self, event: Event) -> Preview:
+        """What a control event about one peer would do. Nothing is recorded."""
+        return preview(self.state, event)
 
     def assess(self, claim: Claim) -> Assessment:
         """What to believe about a claim, without recording it."""

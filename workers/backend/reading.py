@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+from msgspec import msgpack
+
 from bluffwatch.schemas.policy import Policy, policy_version
 from bluffwatch.streams.base.context import Context
 from bluffwatch.streams.base.times import BEFORE_ALL
@@ -17,7 +19,14 @@ def _setting_of(header: bytes | None) -> tuple[Policy, str, int]:
     if header is None:
         return Policy(), policy_version(Policy()), BEFORE_ALL
     decoded = decode_header(header)
-    return decoded.policy, policy_version(decoded.policy), decoded.clock
+    return *_policy_of(msgpack.encode(decoded.policy)), decoded.clock
+
+
+@lru_cache(maxsize=4)
+def _policy_of(packed: bytes) -> tuple[Policy, str]:
+    """A header changes at every commit, and a policy's teams are costly to prepare."""
+    policy = msgpack.decode(packed, type=Policy)
+    return policy, policy_version(policy)
 
 
 def open_partition(state: StoredState, partition: int, peer_id: str = "") -> Context:

@@ -1,13 +1,18 @@
 """How stored state is read, wherever it is kept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from heapq import merge
-from typing import Any, Protocol
+from itertools import islice
+from typing import Any, Protocol, TypeVar
 
 from bluffwatch.streams.base.cells import Cells
 from bluffwatch.streams.base.index import Index, Part
+
+T = TypeVar("T")
+
+READ_AT_ONCE = 250
 
 
 class StoredState(Protocol):
@@ -46,6 +51,11 @@ def read_index(
     """`Index.entries` for the whole fleet."""
     partitions = (cells_of(state, number) for number in range(state.partitions))
     return merge(*(index.entries(cells, *prefix, start=start) for cells in partitions))
+
+
+def batched(items: Iterable[T], size: int = READ_AT_ONCE) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
 
 
 @dataclass(frozen=True, slots=True)

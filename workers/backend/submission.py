@@ -61,11 +61,21 @@ def screen(elements: Iterable[bytes], caller: Caller | None) -> Submission:
             now = time.time_ns() // 1_000_000
             position = Position(IN_BODY, 0, 0, index)
             refused = rejection(refusal, position, now, data, event)
-            refused.sender_id = (caller and caller.subject_id) or refused.sender_id
+            if caller:
+                _attribute(refused, caller)
             submission.refused.append(refused)
         else:
             submission.events.append(Admitted(index, event, data))
     return submission
+
+
+def _attribute(refused: Rejection, caller: Caller) -> None:
+    """A team reads the rejections that name its peers, so another team's must name none."""
+    if caller.role == "agent":
+        refused.peer_id = refused.peer_id or caller.subject_id
+    if not caller.reaches(refused.peer_id):
+        refused.peer_id = refused.sender_id = None
+    refused.sender_id = caller.subject_id or refused.sender_id
 
 
 def _from_guest(event: Resolution, data: bytes) -> bytes:

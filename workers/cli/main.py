@@ -24,6 +24,8 @@ TASKS = {
     "Send claims and outcomes": {"publish": "publish", "resolve": "resolve"},
     "See how peers are doing": {
         "peers": "fleet",
+        "teams": "teams",
+        "accusations": "teams",
         "explain": "fleet",
         "claims": "fleet",
         "compare": "compare",

@@ -20,7 +20,6 @@ from msgspec import DecodeError, Struct, json
 
 from bluffwatch.schemas.events import Event
 from bluffwatch.schemas.outputs import Cause, OutputTopic, Rejection
-from bluffwatch.schemas.reports.peers import PeerAlerts
 from bluffwatch.streams.base.errors import LedgerError
 from bluffwatch.streams.intake.ledger import LedgerRecord
 from bluffwatch.streams.intake.rejections import without_statements
@@ -29,7 +28,6 @@ from bluffwatch.transport.kafka import in_send_order
 from bluffwatch.transport.settings import BadSetting, Settings
 from bluffwatch.workers.backend.backend import DirectBackend, Item
 from bluffwatch.workers.backend.cursors import Bounds, Cursor
-from bluffwatch.workers.backend.fleet import Fleet
 from bluffwatch.workers.backend.server import ServerOptions
 from bluffwatch.workers.backend.state import PartitionCopy
 from bluffwatch.workers.backend.submission import Outgoing, Submission
@@ -45,7 +43,7 @@ from bluffwatch.workers.metrics.health import Health, ProcessMetrics
 log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 2
-# How long `alerts` waits for stored state to catch up with the verdict topic.
+# How long `verdicts_stored` waits for stored state to catch up with the verdict topic.
 CATCH_UP_SECONDS = 5
 
 
@@ -112,14 +110,13 @@ class ClusterBackend(DirectBackend):
         statuses = map(self._state.status, range(self._state.partitions))
         return [(status.ledger_id, status.offset) for status in statuses]
 
-    async def alerts(self) -> tuple[list[PeerAlerts], Cursor]:
+    async def verdicts_stored(self) -> Cursor:
         # A verdict is published before its state is stored. So read the verdicts' end, then the
         # ledger's end, and wait for the state to reach that: it then reflects all those verdicts.
         verdicts = await self.bounds("verdicts")
         ledger = await self.bounds(LEDGER)
         caught_up = await asyncio.to_thread(self._await_state, ledger.end.offsets)
-        peers = await asyncio.to_thread(self.ask, Fleet.alerts)
-        return peers, verdicts.end if caught_up else verdicts.start
+        return verdicts.end if caught_up else verdicts.start
 
     def _await_state(self, ends: Sequence[int]) -> bool:
         deadline = time.monotonic() + CATCH_UP_SECONDS

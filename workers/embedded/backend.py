@@ -21,7 +21,6 @@ from msgspec import structs
 from bluffwatch.schemas.events import Claim, PolicyChange
 from bluffwatch.schemas.outputs import OUTPUT_TOPICS, OutputTopic, Rejection
 from bluffwatch.schemas.policy import Policy
-from bluffwatch.schemas.reports.peers import PeerAlerts
 from bluffwatch.streams.base.errors import DamagedState
 from bluffwatch.streams.intake.checkpoints import Piece
 from bluffwatch.streams.intake.ledger import LedgerRecord, decode_record
@@ -113,11 +112,6 @@ class EmbeddedBackend(DirectBackend):
     def revision(self) -> object:
         with self._readers.view() as view:
             return view.bounds("ledger")[1], view.latest_run
-
-    async def alerts(self) -> tuple[list[PeerAlerts], Cursor]:
-        # The cursor first, so that the state is no older.
-        cursor = (await self.bounds("verdicts")).end
-        return await asyncio.to_thread(self.ask, Fleet.alerts), cursor
 
     def require_verdicts(self) -> None:
         require_store(self._folder)

@@ -10,7 +10,7 @@ import httpx
 from msgspec import Raw, Struct, json, structs, to_builtins
 
 from bluffwatch.schemas.consensus import Consensus, ConsensusRequest
-from bluffwatch.schemas.events import Claim
+from bluffwatch.schemas.events import Claim, Event
 from bluffwatch.schemas.exports import CURSOR_HEADER, Subject
 from bluffwatch.schemas.http import (
     MAX_BODY_BYTES,
@@ -30,6 +30,7 @@ from bluffwatch.schemas.reports.comparison import (
     DomainTable,
 )
 from bluffwatch.schemas.reports.evidence import JournalRow
+from bluffwatch.schemas.reports.oversight import Accusations, AccusationsQuery, Preview, TeamList
 from bluffwatch.schemas.reports.peers import (
     ActivePolicy,
     PeerAlerts,
@@ -103,6 +104,9 @@ class RemoteBackend(Backend):
     def subject_id(self) -> str | None:
         return self.get("/v1/whoami", Identity).subject_id
 
+    def token_teams(self) -> list[str] | None:
+        return self.get("/v1/whoami", Identity).teams
+
     def fleet(self) -> AbstractContextManager[Fleet]:
         return nullcontext(RemoteFleet(self))
 
@@ -116,13 +120,13 @@ class RemoteBackend(Backend):
                 cursor, wait = page.cursor, 0 if page.more else _WAIT_SECONDS
                 yield VerdictBatch(list(map(bytes, page.verdicts)), cursor, not page.more)
 
-    def get(self, path: str, kind: type[T], **query: str) -> T:
+    def get(self, path: str, kind: type[T], **query: str | list[str]) -> T:
         return self._request("GET", path, kind, params=query)
 
     def post(self, path: str, kind: type[T], body: bytes) -> T:
         return self._request("POST", path, kind, content=body)
 
-    def get_lines(self, path: str, kind: type[T], **query: str) -> Iterator[T]:
+    def get_lines(self, path: str, kind: type[T], **query: str | list[str]) -> Iterator[T]:
         with self._stream(path, query) as got:
             # All at once, since the server cuts off an answer that lies unread.
             spool = new_spool()
@@ -188,62 +192,81 @@ class RemoteBackend(Backend):
 class RemoteFleet(Fleet):
     """Asks a server each of `Fleet`'s questions. It has no `state` of its own."""
 
-    def __init__(self, server: RemoteBackend) -> None:
-        self._server = server
+    def __init__(self, server: RemoteBackend, teams: Sequence[str] = ()) -> None:
+        self._server, self._teams = server, list(teams)
+
+    def _get(self, path: str, kind: type[T], **query: str) -> T:
+        return self._server.get(path, kind, team=self._teams, **query)
+
+    def _lines(self, path: str, kind: type[T], **query: str) -> Iterator[T]:
+        return self._server.get_lines(path, kind, team=self._teams, **query)
+
+    def within(self, teams: Sequence[str], *, strict: bool = False) -> Fleet:
+        """The server is always strict."""
+        return RemoteFleet(self._server, teams) if teams else self
+
+    def teams(self) -> TeamList:
+        return self._get("/v1/teams", TeamList)
+
+    def accusations(self, query: AccusationsQuery) -> Accusations:
+        return self._get("/v1/accusations", Accusations, **_parameters(query))
+
+    def preview(self, event: Event) -> Preview:
+        return self._server.post("/v1/preview", Preview, json.encode(event))
 
     def policy(self) -> ActivePolicy:
-        return self._server.get("/v1/policy", ActivePolicy)
+        return self._get("/v1/policy", ActivePolicy)
 
     def peers(self) -> list[PeerSummary]:
-        return self._server.get("/v1/peers", PeerList).peers
+        return self._get("/v1/peers", PeerList).peers
 
     def peer(self, peer_id: str) -> PeerReport | None:
         try:
-            return self._server.get("/v1/peer", PeerReport, peer_id=_as_text(peer_id))
+            return self._get("/v1/peer", PeerReport, peer_id=_as_text(peer_id))
         except http.Declined as error:
             if error.cause != "unknown_peer":
                 raise
             return None
 
     def alerts(self) -> list[PeerAlerts]:
-        return self._server.get("/v1/alerts", AlertSnapshot).peers
+        return self._get("/v1/alerts", AlertSnapshot).peers
 
     def assess_json(self, claim: Claim) -> bytes:
         return bytes(self._server.post("/v1/assess", Raw, json.encode(claim)))
 
     def journal(self, peer_id: str | None = None) -> Iterator[JournalRow]:
         query = {} if peer_id is None else {"peer_id": _as_text(peer_id)}
-        return self._server.get_lines("/v1/journal", JournalRow, **query)
+        return self._lines("/v1/journal", JournalRow, **query)
 
     def claims(self, peer_id: str) -> Iterator[ClaimReceipt]:
-        return self._server.get_lines("/v1/claims", ClaimReceipt, peer_id=_as_text(peer_id))
+        return self._lines("/v1/claims", ClaimReceipt, peer_id=_as_text(peer_id))
 
     def page(self, query: PeersQuery) -> PeerPage:
-        return self._server.get("/v1/peers", PeerPage, **_parameters(query))
+        return self._get("/v1/peers", PeerPage, **_parameters(query))
 
     def resolved(self, query: ResolvedQuery) -> Iterator[ClaimReceipt]:
-        return self._server.get_lines("/v1/resolved", ClaimReceipt, **_parameters(query))
+        return self._lines("/v1/resolved", ClaimReceipt, **_parameters(query))
 
     def void_preview(self, query: ResolvedQuery) -> VoidPreview:
-        return self._server.get("/v1/void-preview", VoidPreview, **_parameters(query))
+        return self._get("/v1/void-preview", VoidPreview, **_parameters(query))
 
     def reviews(self, query: ReviewsQuery) -> ReviewList:
-        return self._server.get("/v1/reviews", ReviewList, **_parameters(query))
+        return self._get("/v1/reviews", ReviewList, **_parameters(query))
 
     def resolvers(self) -> ResolverList:
-        return self._server.get("/v1/resolvers", ResolverList)
+        return self._get("/v1/resolvers", ResolverList)
 
     def consensus(self, request: ConsensusRequest) -> Consensus:
         return self._server.post("/v1/consensus", Consensus, json.encode(request))
 
     def compare(self, query: CompareQuery) -> Comparison:
-        return self._server.get("/v1/compare", Comparison, **_parameters(query))
+        return self._get("/v1/compare", Comparison, **_parameters(query))
 
     def domains(self, query: DomainsQuery) -> DomainTable:
-        return self._server.get("/v1/domains", DomainTable, **_parameters(query))
+        return self._get("/v1/domains", DomainTable, **_parameters(query))
 
     def traces(self) -> TraceReport:
-        return self._server.get("/v1/traces", TraceReport)
+        return self._get("/v1/traces", TraceReport)
 
 
 def _parameters(query: Struct) -> dict[str, str]:

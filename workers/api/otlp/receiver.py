@@ -58,9 +58,7 @@ def sender_of(caller: Caller) -> Sender:
     """Raises Refused for a caller that may send no spans or evaluations."""
     if caller.role not in _SENDERS:
         raise Refused("forbidden", f"a token of the role {caller.role} cannot send OTLP")
-    # An agent speaks as itself, whichever teams it may ask about.
-    teams = () if caller.role == "agent" else caller.teams
-    fields = {"role": _SENDERS[caller.role], "subject_id": caller.subject_id, "teams": teams}
+    fields = {"role": _SENDERS[caller.role], "subject_id": caller.subject_id, "teams": caller.teams}
     return json.decode(json.encode(fields), type=Sender)
 
 

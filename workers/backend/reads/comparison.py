@@ -1,6 +1,6 @@
 """Comparisons from stored state: two sides by their kept claims, and all peers by domain."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from bluffwatch.schemas.reports.comparison import (
@@ -26,24 +26,21 @@ from bluffwatch.workers.backend.state import StoredState
 MAX_CLAIMS_READ = 200_000
 MAX_DOMAINS = 500
 
-Allow = Callable[[str], bool]
 
-
-def compare(state: StoredState, query: CompareQuery, allow: Allow = lambda _: True) -> Comparison:
-    """Peers that `allow` refuses are treated as unknown."""
-    a = _open(state, query.a, allow)
+def compare(state: StoredState, query: CompareQuery) -> Comparison:
+    a = _open(state, query.a)
     first, second = query.a_version, query.b_version
     if query.b not in (None, query.a):
-        b = _open(state, query.b or "", allow)
+        b = _open(state, query.b or "")
         samples = [*_samples(*a, [first], query.domain), *_samples(*b, [second], query.domain)]
     else:
         samples = _samples(*a, _two_versions(a[0], first, second), query.domain)
     return comparison.compare(samples[0], samples[1], query.domain)
 
 
-def _open(state: StoredState, peer_id: str, allow: Allow) -> tuple[Peer, Context]:
+def _open(state: StoredState, peer_id: str) -> tuple[Peer, Context]:
     peer, ctx = open_peer(state, peer_id)
-    if peer is None or not allow(peer_id):
+    if peer is None:
         raise Refused("unknown_peer", f"no peer {peer_id!r} is known")
     return peer, ctx
 
@@ -107,11 +104,11 @@ def _observed(ctx: Context, claim_id: str, claim: StoredClaim, confidence: float
     return Observed(question, claim.time, confidence, approved, label.outcome, True, chance, truth)
 
 
-def domains(state: StoredState, query: DomainsQuery, allow: Allow = lambda _: True) -> DomainTable:
+def domains(state: StoredState, query: DomainsQuery) -> DomainTable:
     """The best peers in each domain. It reads every peer, and keeps only those."""
     best: dict[str, list[PeerInDomain]] = {}
     more = False
-    for name, row in _rows(state, query.domain, allow):
+    for name, row in _rows(state, query.domain):
         rows = best.setdefault(name, [])
         rows.append(row)
         rows.sort(key=lambda each: (-each.accuracy_low, each.peer_id))
@@ -131,10 +128,10 @@ def _leads(rows: list[PeerInDomain]) -> bool:
     return len(rows) > 1 and all(rows[0].accuracy_low > each.accuracy_high for each in rows[1:])
 
 
-def _rows(state: StoredState, only: str | None, allow: Allow) -> Iterator[tuple[str, PeerInDomain]]:
+def _rows(state: StoredState, only: str | None) -> Iterator[tuple[str, PeerInDomain]]:
     for partition in range(state.partitions):
         for peer_id, packed in state.peers(partition):
-            if not allow(peer_id) or (peer := decode_peer(packed)).retired_at is not None:
+            if (peer := decode_peer(packed)).retired_at is not None:
                 continue
             judged = peer.calibration.judged is not None
             for name, domain in peer.calibration.domains.items():

@@ -1,6 +1,6 @@
 """Consensus from stored state. A question's claims may lie in every partition."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from bluffwatch.schemas.consensus import Consensus, ConsensusRequest, Vote
 from bluffwatch.schemas.events import Claim
@@ -13,24 +13,22 @@ from bluffwatch.streams.join import questions
 from bluffwatch.workers.backend.errors import Refused
 from bluffwatch.workers.backend.reading import open_partition, open_peer
 from bluffwatch.workers.backend.state import StoredState
+from bluffwatch.workers.backend.teams import holds
 
 
-def consensus(
-    state: StoredState, request: ConsensusRequest, allow: Callable[[str], bool] = lambda _: True
-) -> Consensus:
-    """Peers that `allow` refuses are treated as unknown."""
+def consensus(state: StoredState, request: ConsensusRequest) -> Consensus:
     question_id = request.question_id
     if question_id is None:
-        return weigh(_ballot_now(state, vote, allow) for vote in request.votes or ())
-    found = weigh(_recorded(state, question_id, allow), question_id)
+        return weigh(_ballot_now(state, vote) for vote in request.votes or ())
+    found = weigh(_recorded(state, question_id), question_id)
     if not found.answers:
         raise Refused("not_found", f"no claim with an `answer` is kept for {question_id!r}")
     return found
 
 
-def _ballot_now(state: StoredState, vote: Vote, allow: Callable[[str], bool]) -> Ballot:
+def _ballot_now(state: StoredState, vote: Vote) -> Ballot:
     peer, ctx = open_peer(state, vote.peer_id)
-    if peer is None or not allow(vote.peer_id):
+    if peer is None:
         peer = Peer(vote.peer_id)
     claim = Claim(
         peer_id=vote.peer_id,
@@ -44,14 +42,12 @@ def _ballot_now(state: StoredState, vote: Vote, allow: Callable[[str], bool]) ->
     return Ballot(vote.peer_id, vote.answer, decision.vote_weight)
 
 
-def _recorded(
-    state: StoredState, question_id: str, allow: Callable[[str], bool]
-) -> Iterator[Ballot]:
+def _recorded(state: StoredState, question_id: str) -> Iterator[Ballot]:
     """Each peer's first answer, with the weight that it had when it was given."""
     for partition in range(state.partitions):
         ctx = open_partition(state, partition)
         for peer_id, share in questions.shares_on(ctx, question_id).items():
-            if not allow(peer_id):
+            if not holds(state, peer_id):
                 continue
             for claim_id in questions.claim_ids(ctx, question_id, peer_id, share):
                 claim = ctx.cells.get(CLAIM, CLAIM.key(peer_id, claim_id))

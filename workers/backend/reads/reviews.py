@@ -16,28 +16,36 @@ from bluffwatch.schemas.reports.reviews import (
     VoidedPeer,
     VoidPreview,
 )
+from bluffwatch.streams.base.cells import Cells
 from bluffwatch.streams.base.context import Context
 from bluffwatch.streams.base.times import after, to_datetime
 from bluffwatch.streams.calibration.judging.checks import DRAWN, REVIEWS
-from bluffwatch.streams.calibration.judging.resolvers import Tally, record_of, tallies
+from bluffwatch.streams.calibration.judging.resolvers import (
+    Tally,
+    count_check,
+    count_outcome,
+    record_of,
+    tallies,
+)
 from bluffwatch.streams.fold import repair
-from bluffwatch.streams.fold.peer import Peer
+from bluffwatch.streams.fold.peer import Peer, decode_peer
 from bluffwatch.streams.fold.reports import receipt
 from bluffwatch.streams.intake.ledger import partition_of
 from bluffwatch.workers.backend.errors import Refused
+from bluffwatch.workers.backend.fleet_page import counts
 from bluffwatch.workers.backend.reading import open_partition, open_peer
-from bluffwatch.workers.backend.state import StoredState, read_index
+from bluffwatch.workers.backend.state import StoredState, batched, cells_of, read_index
+from bluffwatch.workers.backend.teams import teams_of
 
 # A queue is counted up to this length, so that a neglected one is still quick to read.
 MAX_COUNTED = 10_000
+# The claims behind a team's records of resolvers, shared equally among its peers.
+MAX_RECOUNTED = 50_000
 
 
 def reviews(state: StoredState, query: ReviewsQuery) -> ReviewList:
     """Only a reviewer or an operator may see this: it tells which claims were drawn."""
-    queue = read_index(state, REVIEWS)
-    if query.peer_id is not None:
-        queue = (entry for entry in queue if entry[1] == query.peer_id)
-    entries = list(islice(queue, MAX_COUNTED))
+    entries = list(islice(_queue(state, query.peer_id), MAX_COUNTED))
     listed = [
         (partition_of(peer_id, state.partitions), peer_id, DRAWN.key(peer_id, number))
         for _, peer_id, number in entries[: query.limit]
@@ -51,6 +59,30 @@ def reviews(state: StoredState, query: ReviewsQuery) -> ReviewList:
         waiting=len(entries),
         oldest_at=to_datetime(entries[0][0]) if entries else None,
     )
+
+
+def _queue(state: StoredState, only: str | None) -> Iterator[tuple[int, str, int]]:
+    """A peer's or a team's is put together from the peers' own, whatever the fleet's length."""
+    if only is not None:
+        peer, ctx = open_peer(state, only)
+        return iter(()) if peer is None else _waiting(peer, ctx)
+    if teams_of(state) is None:
+        return read_index(state, REVIEWS)
+    return merge(*(_waiting(*each) for each in _everyone(state)))
+
+
+def _waiting(peer: Peer, ctx: Context) -> Iterator[tuple[int, str, int]]:
+    checks, peer_id = peer.calibration.checks, peer.peer_id
+    numbers = range(checks.first, checks.last + 1) if checks else ()
+
+    def entries() -> Iterator[tuple[int, str, int]]:
+        for batch in batched(numbers):
+            ctx.cells.prefetch(DRAWN.key(peer_id, number) for number in batch)
+            for number in batch:
+                if drawn := ctx.cells.get(DRAWN, DRAWN.key(peer_id, number)):
+                    yield drawn.queued, peer_id, number
+
+    return entries()
 
 
 def _review(ctx: Context, peer_id: str, key: str) -> Review | None:
@@ -88,11 +120,37 @@ def review_backlog(
 def resolvers(state: StoredState) -> ResolverList:
     """Every resolver that has a name or is a judge, by id."""
     parts: defaultdict[str, list[Tally]] = defaultdict(list)
-    for partition in range(state.partitions):
-        ctx = open_partition(state, partition)
-        for name, tally in tallies(ctx.cells):
+    if teams_of(state) is None:
+        counted = [cells_of(state, partition) for partition in range(state.partitions)]
+    else:
+        counted = [_recounted(state)]
+    for cells in counted:
+        for name, tally in tallies(cells):
             parts[name].append(tally)
-    return ResolverList([record_of(name, parts[name], ctx.policy) for name in sorted(parts)])
+    policy = open_partition(state, 0).policy
+    return ResolverList([record_of(name, parts[name], policy) for name in sorted(parts)])
+
+
+def _recounted(state: StoredState) -> Cells:
+    """The stored tallies mix all teams, so a team's are counted from its peers' latest claims."""
+    cells, rulings = Cells(), []
+    share = max(MAX_RECOUNTED // max(counts(state)["peers"], 1), 1)
+    for peer, ctx in islice(_everyone(state), MAX_RECOUNTED):
+        for _, claim in islice(peer.book.closed_claims(ctx), share):
+            rulings += [each for each in (claim.overruled, claim.ruling) if each is not None]
+            if claim.chance and claim.confidence is not None and not claim.hindsight:
+                count_check(cells, claim, 1)
+    for ruling in sorted(rulings, key=lambda each: each.came):
+        if ruling.resolver_id is not None or ruling.error is not None:
+            count_outcome(cells, ruling)
+    return cells
+
+
+def _everyone(state: StoredState) -> Iterator[tuple[Peer, Context]]:
+    """For reading cells only: the contexts' clocks are not the peers' own."""
+    for partition in range(state.partitions):
+        for peer_id, packed in state.peers(partition):
+            yield decode_peer(packed, peer_id), open_partition(state, partition, peer_id)
 
 
 def resolved_claims(state: StoredState, query: ResolvedQuery) -> Iterator[ClaimReceipt]:

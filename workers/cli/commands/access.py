@@ -12,17 +12,17 @@ from bluffwatch.schemas.events import Key
 from bluffwatch.schemas.fields import ResolverKind
 from bluffwatch.schemas.http import Health, Role
 from bluffwatch.schemas.limits import MAX_ID_LENGTH
+from bluffwatch.schemas.policy import MAX_TEAMS
 from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.settings import BadSetting, Settings
 from bluffwatch.workers.api import tokens
 from bluffwatch.workers.backend.roles import BOUND_ROLES, RESOLVING_ROLES
-from bluffwatch.workers.cli.options import with_settings
+from bluffwatch.workers.cli.options import reason_flag, with_settings
 from bluffwatch.workers.cli.sending import send_event
 from bluffwatch.workers.console.terminal import note, say, say_json, say_table
 from bluffwatch.workers.embedded.folder import make_folder, read_address
 
 _card = click.option("--card", is_flag=True, help="A key for A2A agent cards, not for events.")
-_reason = click.option("--reason", metavar="TEXT", help="Why, for the record.")
 
 
 def _use(card: bool) -> Literal["events", "card"]:
@@ -52,7 +52,7 @@ def generate_key(file: Path) -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--id", "key_id", metavar="ID", help="Its name; for cards, the signature's `kid`.")
 @_card
-@_reason
+@reason_flag
 @with_settings
 def add_key(
     settings: Settings, subject: str, file: Path, key_id: str | None, card: bool, reason: str | None
@@ -72,7 +72,7 @@ def add_key(
 @click.argument("subject")
 @click.argument("key_id")
 @_card
-@_reason
+@reason_flag
 @with_settings
 def revoke_key(
     settings: Settings, subject: str, key_id: str, card: bool, reason: str | None
@@ -113,6 +113,13 @@ def token_command() -> None:
     help="What a resolver or reviewer is. Its resolutions cannot say otherwise.",
 )
 @click.option(
+    "--team",
+    "teams",
+    multiple=True,
+    metavar="NAME",
+    help="Reach only this team's peers; repeatable.",
+)
+@click.option(
     "--name", metavar="TEXT", help="Whose it is. An operator's acts are recorded under it."
 )
 @_file_option
@@ -122,6 +129,7 @@ def create_token(
     role: Role,
     subject_id: str | None,
     kind: ResolverKind | None,
+    teams: tuple[str, ...],
     name: str | None,
     file: Path | None,
 ) -> None:
@@ -135,10 +143,14 @@ def create_token(
     for text in filter(None, (subject_id, name)):
         if len(text) > MAX_ID_LENGTH or text.encode(errors="replace").decode() != text:
             raise BadSetting(f"--id and --name must be UTF-8, within {MAX_ID_LENGTH} characters")
+    if len(teams) > MAX_TEAMS:
+        raise BadSetting(f"a token may have at most {MAX_TEAMS} teams")
+    if not all(0 < len(team) <= MAX_ID_LENGTH and team.isprintable() for team in teams):
+        raise BadSetting(f"a team's name is printable, and has 1 to {MAX_ID_LENGTH} characters")
     if file is None:
         make_folder(settings.data_folder)
     path = _tokens_path(settings, file)
-    token, secret = tokens.create_token(path, role, subject_id, name, kind)
+    token, secret = tokens.create_token(path, role, subject_id, name, kind, teams)
     note(f"Token {token.token_id} is shown only now: {path} keeps its hash.")
     say(secret)
 
@@ -151,13 +163,13 @@ def list_token(settings: Settings, as_json: bool, file: Path | None) -> None:
     """List the tokens, without their secrets."""
     path = _tokens_path(settings, file)
     found = tokens.read_tokens(path) if file or path.exists() else []
-    rows = [{k: v for k, v in structs.asdict(each).items() if k != "sha256"} for each in found]
+    hidden = ("sha256", "cursor_key")
+    rows = [{k: v for k, v in structs.asdict(each).items() if k not in hidden} for each in found]
     if as_json:
         say_json({"tokens": rows})
     elif rows:
-        say_table(
-            ["token", "role", "id", "name", "created", "kind"], [list(r.values()) for r in rows]
-        )
+        cells = [list((row | {"teams": ", ".join(row["teams"]) or None}).values()) for row in rows]
+        say_table(["token", "role", "id", "name", "created", "kind", "teams"], cells)
     else:
         note(f"There are no tokens in {path}.")
 
@@ -175,7 +187,7 @@ def revoke_token(settings: Settings, token_id: str, file: Path | None) -> None:
 @click.command("dashboard")
 @with_settings
 def dashboard_command(settings: Settings) -> None:
-    """Print a link to the running server's dashboard, with the folder's own token.
+    """Print a link that opens the running server's dashboard, signed in.
 
     Whoever has the link is the operator until that server stops.
     """

@@ -5,9 +5,9 @@ import click
 from bluffwatch.schemas.reports.comparison import CompareQuery, DomainsQuery
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.options import with_settings
+from bluffwatch.workers.cli.reading import open_fleet, team_flag
 from bluffwatch.workers.console.explain.decisions import show_comparison, show_domains
 from bluffwatch.workers.console.terminal import say_json
-from bluffwatch.workers.open import connect
 
 
 @click.command("compare")
@@ -21,9 +21,11 @@ from bluffwatch.workers.open import connect
 )
 @click.option("--domain", metavar="NAME", help="Only this domain.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@team_flag
 @with_settings
 def compare_command(
     settings: Settings,
+    teams: tuple[str, ...],
     a: str | None,
     b: str | None,
     versions: tuple[str, str] | None,
@@ -37,7 +39,7 @@ def compare_command(
     if a is None and versions:
         raise click.UsageError("--versions needs a peer")
     first, second = versions or (None, None)
-    with connect(settings) as backend, backend.fleet() as fleet:
+    with open_fleet(settings, teams) as fleet:
         if a is None:
             table = fleet.domains(DomainsQuery(domain=domain))
             (say_json if as_json else show_domains)(table)

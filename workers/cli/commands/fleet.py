@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, get_args
 
 import click
-from msgspec import DecodeError
+from msgspec import DecodeError, json
 
 from bluffwatch.schemas.http import END, MAX_PAGE, START, PeerOrder, PeerPage, PeersQuery
 from bluffwatch.schemas.outputs import PEER_STATUSES, Verdict
@@ -23,8 +23,10 @@ from bluffwatch.subscriber.standing import read_record
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.backend.fleet import Fleet
 from bluffwatch.workers.backend.spool import detached
+from bluffwatch.workers.backend.teams import verdict_for_teams
 from bluffwatch.workers.cli.export_options import SHOWN_BY_DEFAULT, export_flags, export_rows
 from bluffwatch.workers.cli.options import moment, outcome_flags, query_of, with_settings
+from bluffwatch.workers.cli.reading import open_fleet, team_flag
 from bluffwatch.workers.cli.sending import unknown_peer
 from bluffwatch.workers.console.explain import evidence
 from bluffwatch.workers.console.explain.fleet import show_page
@@ -39,7 +41,7 @@ from bluffwatch.workers.console.terminal import (
     say_json_text,
     say_table,
 )
-from bluffwatch.workers.open import connect
+from bluffwatch.workers.open import connect, is_kafka_only
 
 _PEERS_SHOWN = 100
 
@@ -56,6 +58,7 @@ _PEERS_SHOWN = 100
     "--search", metavar="TEXT", help="Only ids that hold this, or with a final *, begin so."
 )
 @click.option("--status", type=click.Choice(PEER_STATUSES), help="Only peers with this status.")
+@click.option("--discount", is_flag=True, help="Only peers whose confidence to discount.")
 @click.option(
     "--sort",
     type=click.Choice(get_args(PeerOrder)),
@@ -68,13 +71,16 @@ _PEERS_SHOWN = 100
     help=f"At most this many [default: {_PEERS_SHOWN} in a table, else all].",
 )
 @click.option("--json", "as_json", is_flag=True, help='Print {"peers": [...]}.')
+@team_flag
 @with_settings
-def peers_command(settings: Settings, as_json: bool, limit: int | None, **asked: Any) -> None:
+def peers_command(
+    settings: Settings, teams: tuple[str, ...], as_json: bool, limit: int | None, **asked: Any
+) -> None:
     """Show the fleet at a glance, trouble first."""
     if not as_json:
         limit, asked["sort"] = limit or _PEERS_SHOWN, asked["sort"] or "status"
     query = query_of(PeersQuery, **asked)
-    with connect(settings) as backend, backend.fleet() as fleet:
+    with open_fleet(settings, teams) as fleet:
         whole = limit is None and query == PeersQuery()
         found = PeerPage(fleet.peers()) if whole else _first_peers(fleet, query, limit)
     if as_json:
@@ -121,9 +127,11 @@ _HEADINGS = ["claim", "made", ">says", "status", "outcome", "resolver", ">stake"
 @click.argument("peer", required=False)
 @outcome_flags
 @export_flags
+@team_flag
 @with_settings
 def claims_command(
     settings: Settings,
+    teams: tuple[str, ...],
     peer: str | None,
     limit: int | None,
     form: Format | None,
@@ -138,7 +146,7 @@ def claims_command(
     filtered = any(value is not None for value in picked.values())
     if peer is None and not filtered:
         raise click.UsageError("name a PEER, or give --resolver, --since, --until or --domain")
-    with connect(settings) as backend, backend.fleet() as fleet:
+    with open_fleet(settings, teams) as fleet:
         if peer is not None and fleet.peer(peer) is None:
             raise unknown_peer(peer)
         if peer is None or filtered:
@@ -189,9 +197,11 @@ _TRUTHS = {
     "--since", type=moment, metavar="TIME", help="Only from this UTC time on, or age: 2h, 7d."
 )
 @export_flags
+@team_flag
 @with_settings
 def journal_command(
     settings: Settings,
+    teams: tuple[str, ...],
     peer: str | None,
     claim: str | None,
     domain: str | None,
@@ -219,7 +229,7 @@ def journal_command(
             and (since is None or row.at >= since)
         )
 
-    with connect(settings) as backend, backend.fleet() as fleet:
+    with open_fleet(settings, teams) as fleet:
         if peer is not None and fleet.peer(peer) is None:
             raise unknown_peer(peer)
         if form or output:
@@ -262,12 +272,13 @@ def _show_journal(
 
 @click.command("traces")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole report as JSON.")
+@team_flag
 @with_settings
-def traces_command(settings: Settings, as_json: bool) -> None:
+def traces_command(settings: Settings, teams: tuple[str, ...], as_json: bool) -> None:
     """Say what was understood of the spans that came, and why the rest were passed over."""
     from bluffwatch.workers.readers.traces.wording import trace_lines
 
-    with connect(settings) as backend, backend.fleet() as fleet:
+    with open_fleet(settings, teams) as fleet:
         report = fleet.traces()
     if as_json:
         say_json(report)
@@ -281,12 +292,21 @@ def traces_command(settings: Settings, as_json: bool) -> None:
 @click.option("--no-follow", is_flag=True, help="Show those already published, and stop.")
 @click.option("--peer", "peers", multiple=True, metavar="PEER", help="Only this peer; repeatable.")
 @click.option("--json", "as_json", is_flag=True, help="Print each verdict as a line of JSON.")
+@team_flag
 @with_settings
 def watch_command(
-    settings: Settings, from_start: bool, no_follow: bool, peers: tuple[str, ...], as_json: bool
+    settings: Settings,
+    teams: tuple[str, ...],
+    from_start: bool,
+    no_follow: bool,
+    peers: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Show verdicts as they are published, each once."""
     seen = Seen()
+    if teams and not is_kafka_only(settings):
+        with open_fleet(settings, teams) as fleet:
+            fleet.teams()  # So that a server, too, refuses a mistyped team.
     with suppress(KeyboardInterrupt), connect(settings) as backend:
         if not no_follow:
             note("Watching for verdicts. Ctrl-C stops.", "dim")
@@ -306,7 +326,9 @@ def watch_command(
             if not seen.is_new(verdict) or (peers and verdict.peer_id not in peers):
                 continue
             seen.add(verdict)
+            if (shown := verdict_for_teams(verdict, teams) if teams else verdict) is None:
+                continue
             if as_json:
-                say_json_text(data.decode())
+                say_json_text((data if shown is verdict else json.encode(shown)).decode())
             else:
-                show_verdict(verdict)
+                show_verdict(shown)

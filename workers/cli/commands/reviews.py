@@ -10,10 +10,11 @@ import click
 from msgspec import structs
 
 from bluffwatch.schemas.events import Resolution, VoidWindow
-from bluffwatch.schemas.reports.reviews import ResolvedQuery, Review, ReviewList, ReviewsQuery
+from bluffwatch.schemas.reports.reviews import ResolvedQuery, Review, ReviewsQuery
 from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.options import outcome_flags, query_of, with_settings
+from bluffwatch.workers.cli.reading import open_fleet, team_flag
 from bluffwatch.workers.cli.sending import require_peer, send_event
 from bluffwatch.workers.console.explain import reviews
 from bluffwatch.workers.console.terminal import note, say, say_json
@@ -31,15 +32,23 @@ _SKIP, _QUIT = ("s", "skip"), ("q", "quit")
 )
 @click.option("--list", "listing", is_flag=True, help="Show the queue, and ask nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the queue as JSON, and ask nothing.")
+@team_flag
 @with_settings
 def review_command(
-    settings: Settings, name: str | None, listing: bool, as_json: bool, **asked: Any
+    settings: Settings,
+    teams: tuple[str, ...],
+    name: str | None,
+    listing: bool,
+    as_json: bool,
+    **asked: Any,
 ) -> None:
     """Settle the claims that were drawn for a spot check, oldest first.
 
     It shows each without the judge's label, and reads a line: true, false, void, skip or quit.
     """
-    queue = _queue(settings, query_of(ReviewsQuery, **asked))
+    query = query_of(ReviewsQuery, **asked)
+    with open_fleet(settings, teams) as fleet:
+        queue = fleet.reviews(query)
     if as_json:
         say_json(queue)
     elif listing or not queue.reviews:
@@ -49,11 +58,6 @@ def review_command(
             name = name or backend.subject_id() or getpass.getuser()
         settled = _ask_each(settings, queue.reviews, name)
         say(f"Settled {settled} of the {queue.waiting:,} that waited, as {name}.")
-
-
-def _queue(settings: Settings, query: ReviewsQuery) -> ReviewList:
-    with connect(settings) as backend, backend.fleet() as fleet:
-        return fleet.reviews(query)
 
 
 def _ask_each(settings: Settings, queue: list[Review], name: str) -> int:
@@ -94,10 +98,11 @@ def _reply() -> str:
 
 @click.command("resolvers")
 @click.option("--json", "as_json", is_flag=True, help='Print {"resolvers": [...]}.')
+@team_flag
 @with_settings
-def resolvers_command(settings: Settings, as_json: bool) -> None:
+def resolvers_command(settings: Settings, teams: tuple[str, ...], as_json: bool) -> None:
     """Show each resolver's pass rate, and how often spot checks agree with it."""
-    with connect(settings) as backend, backend.fleet() as fleet:
+    with open_fleet(settings, teams) as fleet:
         found = fleet.resolvers()
     if as_json:
         say_json(found)
@@ -111,9 +116,15 @@ def resolvers_command(settings: Settings, as_json: bool) -> None:
 @click.option("--reason", metavar="TEXT", help="Why, for the record.")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and stop.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@team_flag
 @with_settings
 def void_command(
-    settings: Settings, reason: str | None, dry_run: bool, yes: bool, **picked: Any
+    settings: Settings,
+    teams: tuple[str, ...],
+    reason: str | None,
+    dry_run: bool,
+    yes: bool,
+    **picked: Any,
 ) -> None:
     """Take out the outcomes of a time window, and retract the accusations that rested on them.
 
@@ -126,7 +137,7 @@ def void_command(
     query = query_of(ResolvedQuery, **picked | {"end": min(picked["end"] or now, now)})
     if query.peer_id is not None:
         require_peer(settings, query.peer_id)
-    with connect(settings) as backend, backend.fleet() as fleet:
+    with open_fleet(settings, teams) as fleet:
         preview = fleet.void_preview(query)
     reviews.show_preview(preview)
     if dry_run or not preview.outcomes:
@@ -135,5 +146,10 @@ def void_command(
         raise Failure("nothing was voided: with no terminal to ask on, add --yes")
     if not (yes or click.confirm("Void them?", err=True)):
         raise Failure("nothing was voided")
-    send_event(settings, VoidWindow(**structs.asdict(query), reason=reason, event_id=uuid4().hex))
+    with connect(settings) as backend:
+        # A window that names no peer is the whole fleet's.
+        by_peer = teams or backend.token_teams()
+    for peer_id in [each.peer_id for each in preview.peers] if by_peer else [query.peer_id]:
+        window = structs.asdict(structs.replace(query, peer_id=peer_id))
+        send_event(settings, VoidWindow(**window, reason=reason, event_id=uuid4().hex))
     say(f"Voided {preview.outcomes:,} outcomes. The right ones can now be sent again.")
