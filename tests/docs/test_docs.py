@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.docs.reference import pages
+from tests.docs.reference import commands, pages
 from tests.support.data import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -12,6 +12,11 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglo
 def anchors(path):
     headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def code_of(path):
+    """Its code blocks and its inline code, each on lines of its own."""
+    return "\n".join(re.findall(r"```(?s:.*?)```|`[^`]+`", path.read_text()))
 
 
 def test_the_generated_pages_are_current():
@@ -31,6 +36,16 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page for page in PAGES[2:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", [PAGES[0], *PAGES[2:]], ids=lambda path: path.name)
+def test_the_commands_and_flags_that_a_page_shows_exist(page):
+    flags = {name: {f for each in found.params for f in each.opts} for name, found in commands()}
+    for line in re.findall(r"(?:^|`)bluffwatch ([a-z][^`#|\n]*)", code_of(page), re.MULTILINE):
+        names = [name for name in flags if f"{line} ".startswith(f"{name} ")]
+        assert names or any(name.startswith(line) for name in flags), line
+        for name in names:
+            assert set(re.findall(r"--[a-z-]+", line)) <= flags[name], line
 
 
 def test_the_guards_page_runs_as_shown():
