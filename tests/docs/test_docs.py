@@ -1,8 +1,10 @@
 import doctest
+import json
 import re
 
 import pytest
 
+from bluffwatch.workers.api.openapi import openapi_json
 from tests.docs.reference import commands, pages
 from tests.support.data import ROOT
 
@@ -46,6 +48,12 @@ def test_the_commands_and_flags_that_a_page_shows_exist(page):
         assert names or any(name.startswith(line) for name in flags), line
         for name in names:
             assert set(re.findall(r"--[a-z-]+", line)) <= flags[name], line
+
+
+def test_the_page_on_http_names_every_route():
+    named = set(re.findall(r"/[\w/.-]+", code_of(ROOT / "docs/http.md")))
+    routes = {re.sub(r"{.*}", "ID", path) for path in json.loads(openapi_json())["paths"]}
+    assert routes - named == set()
 
 
 def test_the_guards_page_runs_as_shown():
