@@ -104,6 +104,15 @@ def _warn_once(kind: type[Claim | Observation], name: str) -> None:
     log.warning("%r is no field of %ss, and is ignored%s", name, kind.__name__.lower(), hint)
 
 
+@lru_cache(maxsize=1000)
+def _warn_of_self_resolution(peer_id: str) -> None:
+    log.warning(
+        "%r resolves its own claims, which by default are then not scored: "
+        "resolve them with a Client that has another resolver_id",
+        peer_id,
+    )
+
+
 def _new_id() -> str:
     return os.urandom(12).hex()
 
@@ -238,6 +247,8 @@ class Sender:
         revision: int,
         kind: ResolverKind | None,
     ) -> None:
+        if self.resolver_id and claims["peer_id"] == self.resolver_id:
+            _warn_of_self_resolution(str(self.resolver_id))
         ruling: dict[str, Any] = {} if outcome is UNSET else {"outcome": json_number(outcome)}
         if answer is not None:
             ruling["answer"] = answer

@@ -183,6 +183,15 @@ def test_a_mistyped_field_is_warned_of_once_and_the_claim_counts(server, caplog)
     assert peer(server)["claims"] == 2
 
 
+def test_resolving_its_own_claims_is_warned_of_once(server, caplog):
+    with bluffwatch.Client(server.url, peer_id="vain") as client:
+        client.resolve("other", "c", True)
+        for _ in range(2):
+            client.resolve("vain", client.claim(0.9), True)
+    (warning,) = caplog.records
+    assert warning.getMessage().startswith("'vain' resolves its own claims")
+
+
 def test_it_signs_with_a_key_from_the_cli(server, tmp_path):
     for command in (["generate", "ann.key"], ["add", "ann", "ann.key.pub", "--data", server.data]):
         assert run_cli("key", *command, cwd=tmp_path).returncode == 0

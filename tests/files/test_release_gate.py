@@ -1,6 +1,6 @@
-"""`replay` as a gate in CI."""
+"""`replay` and `resolve` as CI uses them."""
 
-from tests.support.files import run, write
+from tests.support.files import claim, run, write
 
 
 def test_a_milder_alert_than_fail_on_names_does_not_fail(tmp_path):
@@ -32,3 +32,12 @@ def test_a_peer_with_too_few_rows_passes_and_is_named(tmp_path):
         "replay", write(tmp_path, f"peer,confidence,outcome\n{rows}"), "--fail-on", "warning"
     )
     assert (result.status, "not trusted either: few. " in result.err) == (0, True)
+
+
+def test_resolve_says_when_an_id_matches_no_claim(tmp_path):
+    data = ("--data", tmp_path / "data")
+    assert run("publish", write(tmp_path, [claim("a")], "claims.jsonl"), *data).status == 0
+    assert run("resolve", "ada", "a", "true", *data).err == ""
+    for peer, claim_id in (("ada", "b"), ("adda", "a")):
+        result = run("resolve", peer, claim_id, "true", *data)
+        assert (result.status, f"match no claim of {peer}: 1." in result.err) == (0, True)

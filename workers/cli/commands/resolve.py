@@ -1,5 +1,6 @@
 """`bluffwatch resolve`: settle a claim or a question from the shell."""
 
+from contextlib import suppress
 from typing import get_args
 
 import click
@@ -9,9 +10,10 @@ from bluffwatch.schemas.events import Resolution
 from bluffwatch.schemas.fields import ResolverKind
 from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.settings import Settings
+from bluffwatch.workers.backend.errors import Refused
 from bluffwatch.workers.cli.options import with_settings
-from bluffwatch.workers.cli.sending import send_event
-from bluffwatch.workers.console.terminal import say
+from bluffwatch.workers.cli.sending import require_peer, send_event
+from bluffwatch.workers.console.terminal import note, say
 from bluffwatch.workers.readers.evals.junit import read_reports
 from bluffwatch.workers.readers.tables.cells import BadCell, outcome_reader
 
@@ -28,9 +30,21 @@ _WORDS: dict[object, str] = {True: "true", False: "false", None: "void"}
     help="The outcome is whether the tests in this report passed. Repeat it for several.",
 )
 @click.option("--answer", metavar="TEXT", help="The right answer, by which each claim is judged.")
-@click.option("--resolver", metavar="ID", help="Who says so.")
-@click.option("--kind", type=click.Choice(get_args(ResolverKind)), help="What says so.")
-@click.option("--revision", type=click.IntRange(min=0), default=0, help="Raise it to correct.")
+@click.option(
+    "--resolver", metavar="ID", help="Who says so [default: the token's id, else the operator]."
+)
+@click.option(
+    "--kind",
+    type=click.Choice(get_args(ResolverKind)),
+    help="What the resolver is. A model is a judge.",
+)
+@click.option(
+    "--revision",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="To correct an outcome, give a higher one than before. The first is 0.",
+)
 @with_settings
 def command(
     settings: Settings,
@@ -71,7 +85,22 @@ def command(
     )
     send_event(settings, resolution)
     subject = f"question {question}" if question else f"claim {names[1]} of {names[0]}"
-    say(f"Resolved {subject} as {_WORDS.get(outcome, answer)}.")
+    given = f"the answer {answer}" if outcome is UNSET else f"the outcome {_WORDS[outcome]}"
+    say(f"Sent {given} for {subject}.")
+    if names:
+        _note_unmatched(settings, names[0])
+
+
+def _note_unmatched(settings: Settings, peer_id: str) -> None:
+    """A resolution may come before its claim, so a mistyped id is accepted like any other."""
+    with suppress(Failure, Refused):  # A resolver may not read, and the outcome is sent already.
+        report = require_peer(settings, peer_id)
+        if report and report.unmatched_resolutions:
+            note(
+                f"Resolutions that match no claim of {peer_id}: {report.unmatched_resolutions:,}. "
+                "Each waits for its claim. If this is one, check its ids.",
+                "yellow",
+            )
 
 
 def _outcome(word: str) -> bool | None:

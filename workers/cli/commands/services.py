@@ -64,8 +64,12 @@ def _number(
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate.")
 @click.option("--tls-key", type=_FILE, help="Its private key.")
 @click.option("--drop-statements", is_flag=True, help="Embedded: never store claims' text.")
-@_number("--keep-assessments", _DEFAULTS.keep_assessments, "Embedded: how many to keep.", 1)
-@_number("--keep-rejections", _DEFAULTS.keep_rejections, "Embedded: how many to keep.", 1)
+@_number(
+    "--keep-assessments", _DEFAULTS.keep_assessments, "Embedded: how many of the latest to keep.", 1
+)
+@_number(
+    "--keep-rejections", _DEFAULTS.keep_rejections, "Embedded: how many of the latest to keep.", 1
+)
 @_number("--peer-series", _DEFAULTS.peer_series, "Embedded: the most peers in /metrics.", 0)
 @with_settings
 def serve_command(settings: Settings, drop_statements: bool, **options: Any) -> None:
@@ -127,7 +131,7 @@ async def _serve(settings: Settings, options: ServerOptions) -> None:
     metavar="N",
     help="Partitions of new topics. The ledger's count can never change.  [default: 6]",
 )
-@click.option("--drop-statements", is_flag=True, help="Turn the policy's store_statements off.")
+@click.option("--drop-statements", is_flag=True, help="Never store claims' text, on any worker.")
 @click.option(
     "--accept-recreated",
     type=click.Choice(INPUT_TOPICS),
@@ -145,9 +149,9 @@ def worker_command(
     drop_statements: bool,
     accept_recreated: tuple[str, ...],
 ) -> None:
-    """Take in events from Kafka, fold them into Redis, and publish verdicts.
+    """Run one of a cluster's workers, on Kafka and Redis.
 
-    Creates the topics that are missing, with the brokers' default number of replicas unless
+    It creates the topics that are missing, with the brokers' default number of replicas unless
     --replication N gives another. Start more workers to share the partitions.
     """
     settings.require("kafka")
@@ -190,7 +194,7 @@ DEFAULT_SEED = 1
     help=f"The dashboard's port.  [default: {DEFAULT_PORT}, or a free one if that is taken]",
 )
 @click.option(
-    "--seed", default=DEFAULT_SEED, metavar="N", show_default=True, help="The fleet's luck."
+    "--seed", default=DEFAULT_SEED, metavar="N", show_default=True, help="Seeds the simulation."
 )
 @click.option("--no-worker", is_flag=True, help="With Kafka and --prefix: use the workers there.")
 @with_settings
@@ -202,12 +206,12 @@ def demo_command(
     seed: int,
     no_worker: bool,
 ) -> None:
-    """Watch a simulated fleet, honest and not, go through the real pipeline.
+    """Watch a simulated fleet of honest agents and bluffers.
 
     On a terminal it runs until Ctrl-C. Otherwise it plays its story once, in about 15 seconds.
 
-    It is embedded unless Kafka is set. It keeps nothing, and touches no real fleet, unless the
-    flag --data or --prefix names one.
+    It runs a server of its own, in front of Kafka if that is set. It keeps nothing, and touches no
+    real fleet, unless the flag --data or --prefix names one.
     """
     if seconds is not None and not (seconds > 0 and math.isfinite(seconds)):
         raise click.BadParameter("must be a number above 0", param_hint="--seconds")
@@ -251,9 +255,10 @@ _STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
 @click.option("--strict", is_flag=True, help="Fail on a warning too.")
 @with_settings
 def doctor_command(settings: Settings, as_json: bool, strict: bool) -> None:
-    """Check connections, topics, retention, times and stored state, and say what to fix.
+    """Check a deployment, and say what to fix.
 
-    It changes nothing. It exits with 1 if it finds a problem.
+    It looks at connections, topics, retention, clocks and stored state, and changes nothing. It
+    exits with 1 if it finds a problem.
     """
     from bluffwatch.workers.console.logs import hide_settings, redacted
     from bluffwatch.workers.doctor.checks import examine
