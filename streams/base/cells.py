@@ -88,7 +88,7 @@ class Cells:
     a result: `prefetch` only saves round trips.
     """
 
-    __slots__ = ("changed", "index", "loaded", "source")
+    __slots__ = ("changed", "index", "loaded", "source", "storing")
 
     def __init__(self, source: CellSource = no_cells, index: IndexSource = no_entries) -> None:
         self.source = source
@@ -96,6 +96,8 @@ class Cells:
         # A value, None for an absent cell, or bytes that nobody has needed to decode yet.
         self.loaded: dict[str, Any] = {}
         self.changed: dict[str, Any] = {}
+        # Changes that have been taken, and that the source does not show yet.
+        self.storing: dict[str, bytes | None] = {}
 
     def prefetch(self, keys: Iterable[str]) -> None:
         loaded = self.loaded
@@ -122,14 +124,31 @@ class Cells:
         self.loaded[key] = self.changed[key] = None
 
     def scan(self, start: str, end: str) -> Iterator[str]:
-        return scan(self.index, self.changed, start, end)
+        changed = self.storing | self.changed if self.storing else self.changed
+        return scan(self.index, changed, start, end)
+
+    def copy(self, keys: Sequence[str]) -> "Cells":
+        """Only those cells, whose values are shared."""
+        self.prefetch(keys)
+        cells = Cells()
+        cells.loaded = {key: self.loaded[key] for key in keys}
+        return cells
 
     def take_changes(self) -> dict[str, bytes | None]:
         """Pack what changed (None deletes) and forget everything.
 
-        The source must show these changes before the next read.
+        The source must show these changes before the next read, or else `assume_stored` them.
         """
         changes = {k: None if v is None else _encode(v) for k, v in self.changed.items()}
         self.loaded.clear()
         self.changed.clear()
         return changes
+
+    def assume_stored(self, changes: Mapping[str, bytes | None]) -> None:
+        """Read on as if the source showed these, until `mark_stored`."""
+        self.storing.update(changes)
+        self.loaded.update(changes)
+
+    def mark_stored(self) -> None:
+        self.storing.clear()
+        self.loaded = dict(self.changed)

@@ -4,11 +4,11 @@ It has no clock, randomness or I/O, and its result does not depend on where batc
 it is stored and loaded again. So the same ledger always gives the same bytes.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from msgspec import json, msgpack
+from msgspec import json
 
 from bluffwatch.schemas.events import (
     Claim,
@@ -26,6 +26,7 @@ from bluffwatch.streams.base.cells import Cells, Source
 from bluffwatch.streams.base.context import Context
 from bluffwatch.streams.base.denials import denials_key
 from bluffwatch.streams.base.errors import LedgerError, Refusal
+from bluffwatch.streams.base.steps import run_through
 from bluffwatch.streams.base.stored_claim import CLAIM
 from bluffwatch.streams.base.times import BEFORE_ALL
 from bluffwatch.streams.capability.declared.catalogue import catalogue_key
@@ -138,8 +139,12 @@ class Fold:
     def grace_pending(self) -> bool:
         """Whether a verdict may only be waiting for the next few ticks."""
         self.roster.relist()
+        return "grace" in self.header.counts or self._awaits_tick
+
+    @property
+    def _awaits_tick(self) -> bool:
         header = self.header
-        if "grace" in header.counts or header.traces.in_grace(self.policy, header.clock):
+        if header.traces.in_grace(self.policy, header.clock):
             return True
         return self.next_tick <= max(header.latest, header.clock)
 
@@ -193,9 +198,20 @@ class Fold:
 
     def take_changes(self) -> Changes:
         """All that has changed since the last call. Store it before the next `apply`."""
-        self.header.grace_pending = self.grace_pending
-        peers = self.roster.take_changes()
-        return Changes(msgpack.encode(self.header), peers, self.cells.take_changes())
+        changes = run_through(self.taking_changes())
+        self.roster.mark_stored()
+        return changes
+
+    def taking_changes(self) -> Generator[None, None, Changes]:
+        """The changes as of its first step, in short steps.
+
+        The fold may go on between the steps, and while the changes are stored. Call the roster's
+        `mark_stored` after that.
+        """
+        awaits_tick, cut = self._awaits_tick, self.roster.cut()
+        yield from self.roster.pack_cut()
+        header, self.header.grace_pending = cut.header(awaits_tick)
+        return Changes(header, cut.peers, cut.cells)
 
     def not_yet_passed(self, record: LedgerRecord) -> list[Entry]:
         """The record's entries that `apply` would not drop as delivered before."""

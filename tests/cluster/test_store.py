@@ -1,10 +1,14 @@
 """The commit to Redis is all or nothing, and only ever by the owner at the right offset."""
 
+import asyncio
+import threading
+
 import pytest
 from msgspec import msgpack
 
 from bluffwatch.streams.base.cells import ENTRY
 from bluffwatch.streams.base.errors import LedgerError
+from bluffwatch.streams.base.steps import run_through
 from bluffwatch.streams.fold.fold import Changes
 from bluffwatch.transport.errors import Failure, Unavailable
 from bluffwatch.transport.settings import Settings
@@ -80,6 +84,42 @@ def test_a_former_owner_can_neither_write_nor_read(place, harm):
             attempt()
     assert [place.admin.dump(key) for key in place.keys] == before
     assert set(place.admin.keys()) <= {key.encode() for key in place.keys}
+
+
+@pytest.mark.parametrize("has_landed", [False, True])
+@pytest.mark.parametrize("harm", [None, "takeover", "rollback", "eviction"])
+async def test_reads_go_on_during_a_commit_and_are_still_fenced(place, harm, has_landed):
+    store, held, go_on = place.owner_at_10(), threading.Event(), threading.Event()
+    send, bob = store._send, Changes(b"header 2", {"bob": b"1"}, {})
+
+    def send_slowly(*arguments):
+        if has_landed:
+            send(*arguments)
+        held.set()
+        go_on.wait(10)
+        send(*arguments)
+
+    store._send = send_slowly
+    writes = run_through(store.prepare(bob, False))
+    committing = asyncio.ensure_future(store.commit_prepared(writes, 20))
+    await asyncio.to_thread(held.wait)
+    if harm is None:
+        assert store.peers(["ann"]) == [b"1"]
+        go_on.set()
+        await committing
+        assert store.offset == place.reader.copy(0).offset == 20
+        return
+    {
+        "takeover": place.owner,
+        "rollback": lambda: place.admin.hset(place.keys.state, layout.OFFSET, 4),
+        "eviction": lambda: place.admin.delete(place.keys.peers),
+    }[harm]()
+    with pytest.raises(Fenced):
+        store.peers(["ann"])
+    go_on.set()
+    with pytest.raises(Fenced):
+        await committing
+    assert store.offset == 10
 
 
 def test_a_commit_that_is_sent_twice_succeeds_twice(place):

@@ -72,13 +72,14 @@ def _rig_commits():
     from bluffwatch.workers.cluster.kafka.consumer import GroupConsumer
     from bluffwatch.workers.cluster.redis.owner import PartitionStore
 
-    commit_state, commit_offsets = PartitionStore.commit, GroupConsumer.commit
+    commit_state, commit_offsets = PartitionStore._send, GroupConsumer.commit
 
-    def rigged_state(self, changes, *arguments):
-        if changes.cells:
+    def rigged_state(self, commands, *arguments):
+        has_peers = len(commands) > 1
+        if has_peers:
             _reach("before_state_commit")
-        commit_state(self, changes, *arguments)
-        if changes.cells:
+        commit_state(self, commands, *arguments)
+        if has_peers:
             _reach("after_state_commit")
 
     async def rigged_offsets(self, *arguments):
@@ -86,7 +87,7 @@ def _rig_commits():
         _reach("after_offset_commit")
         return committed
 
-    PartitionStore.commit, GroupConsumer.commit = rigged_state, rigged_offsets
+    PartitionStore._send, GroupConsumer.commit = rigged_state, rigged_offsets
 
 
 def _rig_backlog():

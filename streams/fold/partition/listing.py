@@ -132,7 +132,7 @@ def team_counts(totals: Mapping[str, int]) -> dict[str, Counter[str]]:
 def relist(peer: Peer, policy: Policy, cells: Cells, totals: dict[str, int]) -> None:
     """Bring the peer's listing, the indexes and the partition's `totals` up to date."""
     peer_id, key = peer.peer_id, listing_key(peer.peer_id)
-    old, new = cells.get(LISTING, key), _listing_of(peer, policy)
+    old, new = cells.get(LISTING, key), _listing_of(peer, policy.for_peer(peer_id))
     if old == new:
         return
     before, after = (each.entries(peer_id) if each else set() for each in (old, new))
@@ -149,6 +149,11 @@ def relist(peer: Peer, policy: Policy, cells: Cells, totals: dict[str, int]) -> 
         cells.delete(key)
     else:
         cells.put(key, new)
+
+
+def nonzero(totals: dict[str, int]) -> dict[str, int]:
+    """The running counts as they are stored."""
+    return {name: count for name, count in sorted(totals.items()) if count}
 
 
 def _listing_of(peer: Peer, policy: Policy) -> Listing | None:

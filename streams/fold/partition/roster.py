@@ -12,7 +12,14 @@ from bluffwatch.streams.fold import acts, repair, timers
 from bluffwatch.streams.fold.guards import EVERYTHING
 from bluffwatch.streams.fold.header import Header, Sweep
 from bluffwatch.streams.fold.partition import forgetting
-from bluffwatch.streams.fold.partition.listing import BY_ID, IN_BACKFILL, listing_key, relist
+from bluffwatch.streams.fold.partition.cut import Cut, pack_peer
+from bluffwatch.streams.fold.partition.listing import (
+    BY_ID,
+    IN_BACKFILL,
+    listing_key,
+    nonzero,
+    relist,
+)
 from bluffwatch.streams.fold.partition.timer_queue import TimerQueue
 from bluffwatch.streams.fold.peer import Peer, change_policy, decode_peer, encode_peer
 from bluffwatch.streams.intake.keys import Keyrings
@@ -45,6 +52,8 @@ class Roster:
         self._unstored: dict[str, Peer] = {}
         # Those that left memory before they could be stored.
         self._packed: dict[str, bytes | None] = {}
+        # What is being stored. Its waiting peers are not in `loaded`, so nothing can change them.
+        self._cut: Cut | None = None
         self._absent: set[str] = set()
         self._source = source
         self._timers = TimerQueue(ctx.cells)
@@ -80,8 +89,15 @@ class Roster:
         return [stored[i] if i in stored else encode_peer(self.loaded[i]) for i in peer_ids]
 
     def _read(self, peer_ids: list[str]) -> dict[str, bytes | None]:
+        """The records of those that are not in memory. Any that wait in the cut come back."""
         found = {each: self._packed[each] for each in peer_ids if each in self._packed}
-        if stored := [each for each in peer_ids if each not in found]:
+        if cut := self._cut:
+            for peer_id in peer_ids:
+                if peer_id in cut.waiting:
+                    self._release(cut, peer_id)
+                elif peer_id in cut.peers and peer_id not in self.loaded:
+                    found.setdefault(peer_id, cut.peers[peer_id])
+        if stored := [each for each in peer_ids if each not in found and each not in self.loaded]:
             found.update(zip(stored, self._source.peers(stored), strict=True))
         return found
 
@@ -97,26 +113,48 @@ class Roster:
 
     def relist(self) -> None:
         """Bring the indexes and the counts up to date. Call it only between peers."""
+        for _ in self.pack_cut():
+            pass
         if not self.changed:
             return
         header, cells = self.header, self.ctx.cells
         cells.prefetch(map(listing_key, self.changed))
         for peer_id, peer in self.changed.items():
-            relist(peer, header.policy.for_peer(peer_id), cells, header.counts)
+            relist(peer, header.policy, cells, header.counts)
             self.loaded[peer_id] = self.loaded.pop(peer_id)
-        header.counts = {name: count for name, count in sorted(header.counts.items()) if count}
+        header.counts = nonzero(header.counts)
         self._unstored |= self.changed
         self.changed.clear()
 
-    def take_changes(self) -> dict[str, bytes | None]:
-        """Pack those that changed (None deletes), and let the idle ones go."""
-        self.relist()
-        changes = self._packed | {name: _pack(peer) for name, peer in self._unstored.items()}
-        self._unstored, self._packed = {}, {}
+    def cut(self) -> Cut:
+        """Set apart all that has changed. Call it only between peers."""
+        assert self._cut is None, "the last cut has not been stored"
+        cut = Cut(self.header, self.ctx.cells, self.changed, self._unstored, self._packed)
+        self._cut, self.changed, self._unstored, self._packed = cut, {}, {}, {}
+        for peer_id in cut.waiting:
+            del self.loaded[peer_id]
+        return cut
+
+    def pack_cut(self) -> Iterator[None]:
+        """Pack the peers that still wait, with a yield after each."""
+        if (cut := self._cut) and cut.waiting:
+            for peer_id in list(cut.waiting):
+                if peer_id in cut.waiting:
+                    self._release(cut, peer_id)
+                    yield
+
+    def _release(self, cut: Cut, peer_id: str) -> None:
+        self.loaded[peer_id] = cut.pack(peer_id)
+        if not cut.waiting:
+            cut.hand_back(self.header, self.ctx.cells)
+
+    def mark_stored(self) -> None:
+        """The source now shows the cut, so the idle peers can go."""
+        self._cut = None
+        self.ctx.cells.mark_stored()
         self._absent.clear()
-        self._timers.shrink()
+        self._timers.shrink((peer.due, name) for name, peer in self.changed.items())
         self._unload(idle_before=after(self.header.clock, -IDLE_SECONDS))
-        return changes
 
     def pack_surplus(self) -> None:
         """Keep within memory until the next commit. Call it only between peers."""
@@ -129,12 +167,12 @@ class Roster:
         for peer_id, peer in self.loaded.items():
             if len(leaving) >= surplus and peer.live >= idle_before:
                 break
-            if len(leaving) < surplus or peer.backfill_id is None:
+            if (len(leaving) < surplus or peer.backfill_id is None) and peer_id not in self.changed:
                 leaving.append(peer_id)
         for peer_id in leaving:
             peer = self.loaded.pop(peer_id)
             if self._unstored.pop(peer_id, None):
-                self._packed[peer_id] = _pack(peer)
+                self._packed[peer_id] = pack_peer(peer)
 
     # Working on a peer
 
@@ -324,10 +362,6 @@ class Roster:
                 acts.record(peer.turns, sweep.cause)
             self.cause = sweep.cause
         self.leave(peer)
-
-
-def _pack(peer: Peer) -> bytes | None:
-    return None if peer.is_gone else encode_peer(peer)
 
 
 _RETIRED = Ending(verdict="RETIRED", directive="PROCEED", message="The peer has been retired.")

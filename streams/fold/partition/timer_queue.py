@@ -1,6 +1,6 @@
 """The live peers' timers, earliest first. Only the first few are in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import islice
 
@@ -44,7 +44,7 @@ class TimerQueue:
         """Peers that may be about to run, for reading ahead."""
         return (peer_id for due, peer_id in self._heap[:_READ_AT_ONCE] if due <= clock)
 
-    def shrink(self) -> None:
-        """Call only when the index is up to date."""
+    def shrink(self, unlisted: Iterable[Timer]) -> None:
+        """The index must have every timer but those."""
         if len(self._heap) > _MOST_KEPT:
-            self._heap, self._read_to, self._is_whole = [], None, False
+            self._heap, self._read_to, self._is_whole = sorted(unlisted), None, False

@@ -1,7 +1,8 @@
 """A partition's state in Redis, as its one owner reads and writes it."""
 
+import asyncio
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import chain
@@ -9,6 +10,7 @@ from typing import Any
 
 from bluffwatch.streams.base.cells import ENTRY, INDEXED, Source, scan
 from bluffwatch.streams.base.errors import LedgerError
+from bluffwatch.streams.base.steps import run_through
 from bluffwatch.streams.fold.fold import Changes, Fold
 from bluffwatch.streams.fold.partition.patches import Patcher, completed, read_peers
 from bluffwatch.streams.intake.checkpoints import Piece, in_pieces
@@ -16,6 +18,8 @@ from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cluster.redis import layout
 from bluffwatch.workers.cluster.redis.client import Client, redis_errors
 from bluffwatch.workers.cluster.redis.layout import STORE_FORMAT, Status, keys_of, status_from
+
+Commands = Sequence[Sequence[object]]
 
 
 class Fenced(Exception):
@@ -40,6 +44,8 @@ class PartitionStore:
         self._claimed = ("", 0, 0)
         self._patcher = Patcher()
         self.offset = self.ready_at = 0
+        # The offset of a commit that is on its way. Reads may find the state before it or after.
+        self._sent: int | None = None
         self.source = Source(self.peers, self.cells, self.scan)
 
     def claim(self, ledger_id: str, published: int, ledger_end: int) -> tuple[Status, bytes | None]:
@@ -94,19 +100,19 @@ class PartitionStore:
 
     def _read(self, *command: object) -> Any:
         """The command's reply, if afterwards the state is still ours, and whole."""
-        keys = self._keys
-        with redis_errors(self._settings):
-            reading = self._redis.pipeline(transaction=False)
-            if command:
-                reading.execute_command(*command)
-            reading.hmget(keys.state, (layout.OWNER, layout.OFFSET, layout.PEERS, layout.ENTRIES))
-            *reply, (owner, offset, *stated), peers, entries = (
-                reading.hlen(keys.peers).zcard(keys.entries).execute()
-            )
-        self._verify(owner, offset)
-        if [int(each or 0) for each in stated] != [peers, entries]:
-            raise self._fenced()
-        return reply[0] if command else None
+        keys, fields = self._keys, (layout.OWNER, layout.OFFSET, layout.PEERS, layout.ENTRIES)
+        # A commit on its way may fall between the replies, but only once.
+        for _ in range(1 if self._sent is None else 2):
+            with redis_errors(self._settings):
+                reading = self._redis.pipeline(transaction=False)
+                if command:
+                    reading.execute_command(*command)
+                reading.hmget(keys.state, fields).hlen(keys.peers).zcard(keys.entries)
+                *reply, (owner, offset, *stated), peers, entries = reading.execute()
+            self._verify(owner, offset)
+            if [int(each or 0) for each in stated] == [peers, entries]:
+                return reply[0] if command else None
+        raise self._fenced()
 
     def migrate(self, fold: Fold) -> Iterator[None]:
         """Migrate the state where it lies, if it is old. Each step is stored before its yield."""
@@ -150,13 +156,25 @@ class PartitionStore:
         self._write([("HSET", self._writing.state, field, value)], self.offset)
 
     def commit(self, changes: Changes, offset: int, grace_pending: bool) -> None:
-        """Store the changes and a later offset, all or nothing.
+        """Store the changes and a later offset, all or nothing."""
+        self._write(run_through(self.prepare(changes, grace_pending)), offset)
 
-        The writes are plain commands between two scripts that fence them. Writing from a script
-        would double Redis's work, and a WATCH is silently lost when the client reconnects.
-        """
+    async def commit_prepared(self, commands: Commands, offset: int) -> None:
+        """Like `commit`, from a thread. Meanwhile, read nothing that it changes."""
+        self._sent = offset
+        await asyncio.to_thread(self._send, commands, offset)
+        self.offset, self._sent = offset, None
+
+    def prepare(self, changes: Changes, grace_pending: bool) -> Generator[None, None, Commands]:
+        """A commit's writes, worked out in short steps. They must be the next that are stored."""
         state, peers, index = self._writing
-        records, patches = self._patcher.split(changes.peers)
+        records: dict[str, bytes | None] = {}
+        patches: dict[str, bytes | None] = {}
+        for peer_id, packed in changes.peers.items():
+            record, patch = self._patcher.split({peer_id: packed})
+            records |= record
+            patches |= patch
+            yield
         fields: list[Any] = [layout.HEADER, changes.header, layout.GRACE, int(grace_pending)]
         deleted: list[str] = []
         entered: list[Any] = []
@@ -177,9 +195,18 @@ class PartitionStore:
             ("ZADD", index, *entered),
             ("ZREM", index, *removed),
         ]
-        self._write([each for each in writes if each[2:]], offset)
+        return [each for each in writes if len(each) > 2]
 
-    def _write(self, commands: Sequence[Sequence[object]], offset: int) -> None:
+    def _write(self, commands: Commands, offset: int) -> None:
+        self._send(commands, offset)
+        self.offset = offset
+
+    def _send(self, commands: Commands, offset: int) -> None:
+        """The writes are plain commands between two scripts that fence them.
+
+        Writing from a script would double Redis's work, and a WATCH is silently lost when the
+        client reconnects.
+        """
         keys = (6, *self._keys, *self._writing)
         with redis_errors(self._settings):
             transaction = self._redis.pipeline(transaction=True)
@@ -191,10 +218,9 @@ class PartitionStore:
             stored = transaction.execute()[-1]
         if not stored:
             raise self._fenced()
-        self.offset = offset
 
     def _verify(self, owner: bytes | None, offset: bytes | None) -> None:
-        if owner != self._owner or offset != b"%d" % self.offset:
+        if owner != self._owner or offset is None or int(offset) not in (self.offset, self._sent):
             raise self._fenced()
 
     def _fenced(self) -> Fenced:

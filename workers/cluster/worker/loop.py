@@ -1,7 +1,8 @@
 """A worker's loop over one assignment of partitions, from loading them to handing them back.
 
 Each batch is routed to the ledger, folded, and published. `WorkLoop._commit` then makes it durable,
-in an order that lets the worker die at any point.
+in an order that lets the worker die at any point. While events arrive live, the state is stored in
+the background, in the moments when the loop waits for Kafka.
 """
 
 import asyncio
@@ -128,6 +129,11 @@ class BackgroundTask(Generic[T]):
         self._task = None
         return result
 
+    def check(self) -> None:
+        """Raise its error, if it has failed."""
+        if self._task is not None and self._task.done():
+            self._task.result()
+
     def abandon(self) -> None:
         if self._task is not None and not self._task.cancel() and not self._task.cancelled():
             self._task.exception()  # Or asyncio would log it.
@@ -159,6 +165,7 @@ class WorkLoop:
         self._ticks = TickWriter(clients, next(own, 0), clock)
         self._commit_policy = CommitPolicy(time.monotonic())
         self._publishing: BackgroundTask[None] = BackgroundTask()
+        self._storing: BackgroundTask[None] = BackgroundTask()
         # Its result is the sum of the ends of all inputs.
         self._housekeeping: BackgroundTask[int] = BackgroundTask()
         self._committed: dict[Part, Committed] = {}
@@ -205,7 +212,13 @@ class WorkLoop:
             return
         # Input that only waits its turn has not paused.
         size = max(await self._process(batch), sequencer.is_waiting)
-        await self._commit(self._due(size), with_offsets=not size)
+        if not is_live(size) or self._is_full:
+            await self._storing.finish()
+            await self._commit(self._due(size), with_offsets=not size)
+        elif not self._storing.is_running:
+            await self._storing.finish()
+            if due := self._due(size):
+                self._storing.start(self._store(due, gradually=True))
         if time.monotonic() >= self._next_housekeeping:
             self._housekeeping.start(self._poll_brokers(self._offsets()))
             self._next_housekeeping = math.inf
@@ -215,6 +228,7 @@ class WorkLoop:
 
     async def finish(self) -> None:
         """Store everything, so that the next owner repeats nothing."""
+        await self._storing.finish()
         changed = [each for each in self.partitions if each.has_changes]
         await self._commit(changed, with_offsets=True)
 
@@ -224,15 +238,19 @@ class WorkLoop:
         # 1. Wait until Kafka has the outputs: once the state is stored, nothing makes them again.
         await self._publishing.finish()
         # 2. Store each partition's state and ledger offset in Redis, in one fenced transaction.
-        for partition in partitions:
-            partition.commit()
+        await self._store(partitions, gradually=False)
         # 3. Commit offsets to Kafka: input that the ledger has, and ledger records that Redis has.
         #    A busy worker leaves this to housekeeping. Wait for that, as its offsets are older.
         if with_offsets:
             await self._housekeeping.wait()
             await self._commit_offsets(self._offsets())
 
+    async def _store(self, partitions: Sequence[OwnedPartition], *, gradually: bool) -> None:
+        for partition in partitions:
+            await partition.commit(self._publishing.wait, gradually=gradually)
+
     def drop(self) -> None:
+        self._storing.abandon()
         self._publishing.abandon()
         self._housekeeping.abandon()
         for partition in self.partitions:
@@ -246,6 +264,7 @@ class WorkLoop:
         if self._sequencer.is_awaited(admitted):
             await self._housekeeping.wait()
             await self._commit_offsets(self._offsets())
+        self._storing.check()
         outgoing, entries = _Outgoing(self._clients), 0
         for partition in self.partitions:
             part = (LEDGER, partition.number)
@@ -303,6 +322,10 @@ class WorkLoop:
         self._observer.folded(entries)
         for appended, events in outgoing.arrivals:
             self._observer.latency(self._ticks.clock.seconds_since(appended), events)
+
+    @property
+    def _is_full(self) -> bool:
+        return sum(map(_weight, self.partitions)) > MAX_LOADED_CELLS
 
     def _due(self, size: int) -> list[OwnedPartition]:
         """Those that the policy picks, and the largest others if too many cells are in memory."""

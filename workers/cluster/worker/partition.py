@@ -1,14 +1,16 @@
 """A ledger partition that a worker owns: its fold, and when and how its state is committed."""
 
+import asyncio
 import logging
 import time
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import ceil
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from bluffwatch.streams.base.errors import DamagedState, LedgerError
+from bluffwatch.streams.base.steps import run_through
 from bluffwatch.streams.fold.fold import Fold, Outputs
 from bluffwatch.streams.intake.ledger import LedgerRecord, decode_record
 from bluffwatch.workers.backend.observer import Observer
@@ -19,10 +21,14 @@ from bluffwatch.workers.cluster.redis.layout import Deployment
 from bluffwatch.workers.cluster.redis.owner import Fenced, PartitionStore
 from bluffwatch.workers.cluster.worker.upgrade import Upgrade
 
+T = TypeVar("T")
+
 COMMIT_SECONDS = 1.0
 BACKLOG_COMMIT_SECONDS = 5.0
 # A batch of this many records or entries shows a backlog.
 BACKLOG_SIZE = 2000
+# A gradual commit works this long at a time. A batch waits for that at each turn of the event loop.
+_TURN_SECONDS = 0.0003
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +64,8 @@ class OwnedPartition:
         # The outputs of all records before this offset were acknowledged in the past.
         self.published = published
         self._ready_at = ready_at
-        self.position = store.offset
-        # When the oldest change that is not yet committed was made.
+        self.position = self._taken_to = store.offset
+        # When the oldest change that no commit has taken yet was made.
         self.changed_at = time.monotonic()
 
     @property
@@ -68,12 +74,12 @@ class OwnedPartition:
 
     @property
     def has_changes(self) -> bool:
-        return self.position > self.store.offset
+        return self.position > self._taken_to
 
     def apply(
         self, fetched: Sequence[Stored], fetched_to: int, appended: Sequence[Stored]
     ) -> Folded:
-        """Fold what is new. The outputs must be acknowledged before the next `commit`.
+        """Fold what is new. The outputs must be on their way before `commit` runs again.
 
         Records that this worker has just `appended` are folded without being fetched, unless
         another worker's records come before them.
@@ -99,15 +105,35 @@ class OwnedPartition:
         arrivals = [_arrival(record) for record in decoded[silent:] if record.entries]
         return Folded(outputs, arrivals, sum(len(record.entries) for record in decoded))
 
-    def commit(self) -> None:
-        began, was_rebuilding = time.monotonic(), self.rebuilding
+    async def commit(self, published: Callable[[], Awaitable[None]], *, gradually: bool) -> None:
+        """Store the state as it is now. If that is done `gradually`, `apply` may run meanwhile."""
+        began, was_rebuilding, fold = time.monotonic(), self.rebuilding, self.fold
+        self._taken_to = offset = self.position
         with _rebuilding_if_damaged(self.store):
-            changes = self.fold.take_changes()
-        self.store.commit(changes, self.position, self.fold.header.grace_pending)
+            changes = await _run(fold.taking_changes(), gradually)
+        writes = await _run(self.store.prepare(changes, fold.header.grace_pending), gradually)
+        # Once the state is stored, nothing makes its outputs again.
+        await published()
+        await self.store.commit_prepared(writes, offset)
+        fold.roster.mark_stored()
         self._observer.committed(time.monotonic() - began)
         if was_rebuilding and not self.rebuilding:
             log.info("partition %d has caught up with the ledger", self.number)
             self._observer.rebuilding(self.number, False)
+
+
+async def _run(steps: Generator[None, None, T], gradually: bool) -> T:
+    if not gradually:
+        return run_through(steps)
+    try:
+        while True:
+            until = time.monotonic() + _TURN_SECONDS
+            while time.monotonic() < until:
+                next(steps)
+            await asyncio.sleep(0)
+    except StopIteration as end:
+        result: T = end.value
+        return result
 
 
 def is_live(batch_size: int) -> bool:
@@ -116,7 +142,7 @@ def is_live(batch_size: int) -> bool:
 
 
 class CommitPolicy:
-    """A commit rewrites every changed peer and blocks the worker, so commits are rationed."""
+    """A commit rewrites every changed peer, so commits are rationed."""
 
     def __init__(self, now: float) -> None:
         self._asked = self._committed = now
@@ -125,7 +151,7 @@ class CommitPolicy:
         """Call after each batch, with the time of each partition's oldest uncommitted change.
 
         All commit when input pauses, and rarely under a backlog. While events arrive live, commits
-        are spaced evenly, since several in a row would make one long pause.
+        are spaced evenly, so that their work is too.
         """
         elapsed, self._asked = now - self._asked, now
         max_age = BACKLOG_COMMIT_SECONDS if batch_size >= BACKLOG_SIZE else COMMIT_SECONDS

@@ -238,9 +238,12 @@ class Worker:
             log.warning("%s; loading again", reason)
             # Redis may have lost the state that made the worker look idle.
             self._became_idle = False
-            await asyncio.sleep(_FIRST_RETRY_SECONDS)
+        else:
+            return
         finally:
+            # At once: a commit in the background could take state whose outputs were never sent.
             loop.drop()
+        await asyncio.sleep(_FIRST_RETRY_SECONDS)
 
 
 async def run_until_signalled(worker: Worker) -> None:
