@@ -45,7 +45,7 @@ def test_a_cut_ledger_is_refused_until_a_snapshot_is_restored(cluster):
     peers, assessments = stored_peers(cluster), len(cluster.records("assessments"))
     cluster.wipe_redis()
 
-    with pytest.raises(LedgerError, match="the ledger was cut, so run `bluffwatch restore`"):
+    with pytest.raises(LedgerError, match="the ledger was trimmed, so run `bluffwatch restore`"):
         drain(cluster)
     with pytest.raises(LedgerCut):
         asyncio.run(anext(read_ledger(settings, 0)))

@@ -212,8 +212,8 @@ def _drop_damaged(store: PartitionStore, number: int, ledger_start: int) -> None
     if ledger_start:
         store.mark_damaged(False)
         raise LedgerError(
-            f"partition {number} has to be rebuilt, but its ledger was cut: run `bluffwatch "
-            "restore` with a snapshot from after the cut"
+            f"partition {number} has to be rebuilt, but its ledger was trimmed: run `bluffwatch "
+            "restore` with a snapshot from after the trim"
         )
     log.warning("partition %d is being rebuilt from the ledger", number)
     store.start_afresh()
@@ -223,8 +223,8 @@ def _check_ledger(name: str, partition: OwnedPartition, start: int, end: int) ->
     if partition.position < start:
         raise LedgerError(
             f"{name} begins at offset {start}, but the state in Redis needs it from "
-            f"{partition.position}: the ledger was cut, so run `bluffwatch restore` with a "
-            "snapshot from after the cut"
+            f"{partition.position}: the ledger was trimmed, so run `bluffwatch restore` with a "
+            "snapshot from after the trim"
         )
     if (reached := max(partition.position, partition.published)) > end:
         raise LedgerError(
