@@ -46,7 +46,7 @@ from bluffwatch.streams.intake.ledger import Entry, LedgerRecord
 from bluffwatch.streams.intake.rejections import rejection
 from bluffwatch.streams.join.eligibility import GROUP
 from bluffwatch.streams.join.questions import QUESTION, SHARE, question_key
-from bluffwatch.streams.traces.join import trace_key
+from bluffwatch.streams.traces.join import cells_of
 
 
 @dataclass(slots=True)
@@ -389,7 +389,7 @@ def _add_other(event: Event, wanted: list[str]) -> None:
     if type(event) is LateEvidence:
         wanted.append(denials_key(event.peer_id))
     if type(event) is Spans:
-        wanted.append(trace_key(event))
+        wanted += cells_of(event)
     if type(event) is LateEvidence or type(event) is SearchAuthorisation:
         wanted.append(CLAIM.key(event.peer_id, event.claim_id))
 
