@@ -10,6 +10,7 @@ from bluffwatch.schemas.fields import Kind
 from bluffwatch.schemas.outputs import AssessmentBody
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.base.context import Context
+from bluffwatch.streams.base.fast_struct import fast_fields
 from bluffwatch.streams.base.findings import Ending, Finding
 from bluffwatch.streams.base.stored_claim import StoredClaim
 from bluffwatch.streams.base.stored_decision import StoredDecision
@@ -20,6 +21,7 @@ CardKeys = Mapping[str, dict[str, Any]]
 Restart = Literal["new_version", "pardon"]
 
 
+@fast_fields
 class Appraisal(Struct, gc=False):
     """What the fold has worked out about a new claim before any guard records it."""
 

@@ -23,9 +23,10 @@ class Index:
 
     def key(self, *parts: Part) -> str:
         """An entry's key. With only the first parts, what all such keys begin with."""
-        return self._stem + "".join(
-            [f"{each}\0" if isinstance(each, str) else f"{each + _BIAS:016x}\0" for each in parts]
-        )
+        key = self._stem
+        for each in parts:
+            key += f"{each}\0" if isinstance(each, str) else f"{each + _BIAS:016x}\0"
+        return key
 
     def parts(self, key: str) -> tuple[Any, ...]:
         texts = key[len(self._stem) : -1].split("\0")

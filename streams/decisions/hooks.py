@@ -96,12 +96,12 @@ class Decisions(Struct, Guard, array_like=True, omit_defaults=True, gc=False):
             gate.settle(sampled)
 
     def counts(self, policy: Policy) -> Mapping[str, int]:
-        gates = self.gates
+        ordinary, critical = self.ordinary or Gate(), self.critical or Gate()
         return {
-            "assessed": sum(gate.claims for gate in gates),
-            "approved": sum(gate.approved for gate in gates),
-            "approved_checked": sum(gate.checked for gate in gates),
-            "approved_wrong": sum(gate.wrong for gate in gates),
+            "assessed": ordinary.claims + critical.claims,
+            "approved": ordinary.approved + critical.approved,
+            "approved_checked": ordinary.checked + critical.checked,
+            "approved_wrong": ordinary.wrong + critical.wrong,
         }
 
     def summary(self, policy: Policy) -> tuple[float | None, int, float | None]:

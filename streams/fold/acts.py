@@ -20,6 +20,7 @@ from bluffwatch.streams.base.times import to_datetime, to_millis
 
 ACTS_KEPT = 50
 MAX_REASON_LENGTH = 500
+_ACTS = (ControlEvent, PeerControlEvent)
 
 
 class Act(Struct, array_like=True, omit_defaults=True):
@@ -39,7 +40,7 @@ class Act(Struct, array_like=True, omit_defaults=True):
 
 def act_of(event: Any, time: int) -> Act | None:
     """None for an event that is not the operator's."""
-    if not isinstance(event, ControlEvent | PeerControlEvent):
+    if not isinstance(event, _ACTS):
         return None
     reason = event.reason and event.reason[:MAX_REASON_LENGTH]
     version = getattr(event, "version", None)

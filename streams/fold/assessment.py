@@ -159,27 +159,28 @@ def write_assessment(peer: Peer, ctx: Context, event: Claim, seen: Appraisal) ->
         stake_binding=binding,
         policy=ctx.policy,
     )
-    factor = gate.factor
+    effective = None if confidence is None or gate.factor is None else confidence * gate.factor
+    # With 15 keywords or more, Python would first build a dict of them.
     body = structs.replace(
         _BLANK,
         calibrated_confidence=believed,
         claim_id=event.claim_id,
         confidence=confidence,
-        critical=event.critical,
         decision="approve" if decision.approved else "escalate",
         decision_reason=seen.decision_reason,
         directive=gate.directive,
-        effective_confidence=None if confidence is None or factor is None else confidence * factor,
+        effective_confidence=effective,
         message=gate.message,
         peer_id=event.peer_id,
         policy_version=ctx.policy_version,
         reason=gate.reason,
         risk=None if believed is None else 1.0 - believed,
-        stake_binding=binding,
-        tested=record.tested,
+        tested=record.detector.tested,
         verdict=gate.verdict,
-        vote_weight=decision.vote_weight,
     )
+    if event.critical or binding or decision.vote_weight is not None:
+        body.critical, body.stake_binding = event.critical, binding
+        body.vote_weight = decision.vote_weight
     if confidence is None and record.accused:
         here = standing(record, None, event.domain, event.critical, ctx.policy) == "accused"
         body.directive = "DISCOUNT" if here else "PROCEED_WITH_CAUTION"
@@ -188,8 +189,8 @@ def write_assessment(peer: Peer, ctx: Context, event: Claim, seen: Appraisal) ->
         body.reason, body.message = "superseded", _SUPERSEDED
     if event.stake and not binding and not peer.stakes.covers(event.stake, ctx):
         body.message = f"{body.message} {_UNCOVERED}"
-    for name in _ASSESSORS:
-        getattr(peer, name).assess(ctx, event, seen, body)
+    for name, add_to in _ASSESSORS:
+        add_to(getattr(peer, name), ctx, event, seen, body)
     if seen.finding is not None:
         _heed(seen.finding, body)
     return seal(_encode(body))

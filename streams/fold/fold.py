@@ -6,47 +6,35 @@ it is stored and loaded again. So the same ledger always gives the same bytes.
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import json
 
 from bluffwatch.schemas.events import (
     Claim,
-    Declaration,
     Event,
-    LateEvidence,
-    Observation,
-    Resolution,
-    SearchAuthorisation,
     Spans,
 )
 from bluffwatch.schemas.outputs import Position, Rejection
 from bluffwatch.schemas.policy import Policy, policy_version
 from bluffwatch.streams.base.cells import Cells, Source
 from bluffwatch.streams.base.context import Context
-from bluffwatch.streams.base.denials import denials_key
 from bluffwatch.streams.base.errors import LedgerError, Refusal
 from bluffwatch.streams.base.steps import run_through
-from bluffwatch.streams.base.stored_claim import CLAIM
 from bluffwatch.streams.base.times import BEFORE_ALL
-from bluffwatch.streams.capability.declared.catalogue import catalogue_key
-from bluffwatch.streams.evidence.journal import ROW
-from bluffwatch.streams.fold import repeats
 from bluffwatch.streams.fold.assessment import assess as assess_claim
 from bluffwatch.streams.fold.dispatch import note_domain, take_broadcast, take_event, take_ticks
 from bluffwatch.streams.fold.header import EPOCH, STATE_FORMAT, Header, decode_header
 from bluffwatch.streams.fold.on_claim import take_claim
 from bluffwatch.streams.fold.on_resolution import resolve_claim, ruling_of
 from bluffwatch.streams.fold.on_spans import SpanDesk, is_vouched
+from bluffwatch.streams.fold.partition.look_ahead import look_ahead
 from bluffwatch.streams.fold.partition.migration import migrate
 from bluffwatch.streams.fold.partition.roster import Roster
 from bluffwatch.streams.fold.peer import Peer, decode_peer
-from bluffwatch.streams.intake.keys import KEYRING, speaker_of
+from bluffwatch.streams.intake.keys import speaker_of
 from bluffwatch.streams.intake.ledger import Entry, LedgerRecord
 from bluffwatch.streams.intake.rejections import rejection
-from bluffwatch.streams.join.eligibility import GROUP
-from bluffwatch.streams.join.questions import QUESTION, SHARE, question_key
-from bluffwatch.streams.traces.join import cells_of
 
 
 @dataclass(slots=True)
@@ -323,97 +311,3 @@ def _in_groups(records: Sequence[LedgerRecord]) -> Iterator[Sequence[LedgerRecor
         if entries >= _ENTRIES_AT_ONCE or end == len(records):
             yield records[start:end]
             start, entries = end, 0
-
-
-class _Needs(NamedTuple):
-    cells: list[str]
-    # The cells of the claims that are resolved by id, and of the questions, with their one peer.
-    resolved: list[str]
-    questions: list[tuple[str, str | None]]
-
-
-def look_ahead(records: Sequence[LedgerRecord], roster: Roster) -> list[list[str]]:
-    """Load the peers and cells that a batch will read, in a few round trips.
-
-    For each entry, return the key of the one claim that it makes or resolves, or "".
-    """
-    needs, cells = _Needs([], [], []), roster.ctx.cells
-    events = [entry[3] for record in records for entry in record.entries]
-    roster.prefetch(filter(None, {getattr(event, "peer_id", None) for event in events}))
-    if roster.keyrings:
-        needs.cells.extend(KEYRING.letter + each for each in set(map(speaker_of, events)) if each)
-    keys = [_claim_keys(record.entries, needs) for record in records]
-    cells.prefetch(needs.cells + needs.resolved)
-    on_questions = list(_claims_on(needs.questions, cells))
-    cells.prefetch(
-        [*on_questions, *_spilled_shares(events, cells), *_journal_rows(needs.resolved, cells)]
-    )
-    cells.prefetch(_journal_rows(on_questions, cells))
-    return keys
-
-
-def _claim_keys(entries: list[Entry], needs: _Needs) -> list[str]:
-    keys = []
-    letter, wanted = CLAIM.letter, needs.cells
-    for _, _, _, event in entries:
-        key = ""
-        if type(event) is Claim:
-            key = f"{letter}{event.peer_id}\0{event.claim_id}"
-            wanted.append(key)
-            if event.question_id is not None:
-                wanted.append(question_key(event.question_id))
-            if event.evidence is not None:
-                wanted.append(denials_key(event.peer_id))
-            if event.group is not None:
-                wanted.append(GROUP.key(event.peer_id, event.group))
-        elif type(event) is not Resolution:
-            _add_other(event, wanted)
-        elif event.claim_id is not None:
-            key = f"{letter}{event.peer_id}\0{event.claim_id}"
-            needs.resolved.append(key)
-        elif event.question_id is not None:
-            wanted.append(question_key(event.question_id))
-            needs.questions.append((wanted[-1], event.peer_id))
-        if event.signature is not None:
-            name = repeats.signature_name(event.signature.value)
-            wanted.append(repeats.SEEN.key(getattr(event, "peer_id", None) or "", name))
-        keys.append(key)
-    return keys
-
-
-def _add_other(event: Event, wanted: list[str]) -> None:
-    if name := repeats.name_of(event):
-        wanted.append(repeats.SEEN.key(getattr(event, "peer_id", ""), name))
-    if type(event) is Declaration or (type(event) is Observation and event.version is not None):
-        wanted.append(catalogue_key(event.peer_id))
-    if type(event) is LateEvidence:
-        wanted.append(denials_key(event.peer_id))
-    if type(event) is Spans:
-        wanted += cells_of(event)
-    if type(event) is LateEvidence or type(event) is SearchAuthorisation:
-        wanted.append(CLAIM.key(event.peer_id, event.claim_id))
-
-
-def _claims_on(questions: list[tuple[str, str | None]], cells: Cells) -> Iterator[str]:
-    for key, only_peer in dict.fromkeys(questions):
-        question = cells.get(QUESTION, key)
-        shares = question.shares if question else {}
-        for peer_id in shares if only_peer is None else [only_peer]:
-            if share := shares.get(peer_id):
-                yield from (CLAIM.key(peer_id, each) for each in share.claim_ids)
-
-
-def _spilled_shares(events: list[Any], cells: Cells) -> Iterator[str]:
-    for event in events:
-        if type(event) is Claim and event.question_id is not None:
-            question = cells.get(QUESTION, question_key(event.question_id))
-            if question is not None and question.spilled:
-                yield SHARE.key(event.peer_id, event.question_id)
-
-
-def _journal_rows(claim_keys: list[str], cells: Cells) -> Iterator[str]:
-    """An external claim's outcome is written in its journal row."""
-    for key in claim_keys:
-        claim = cells.get(CLAIM, key)
-        if claim is not None and claim.journal_row:
-            yield ROW.key(key[1 : key.index("\0")], claim.journal_row)

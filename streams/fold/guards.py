@@ -1,7 +1,7 @@
 """The registry of guards."""
 
 from collections.abc import Callable
-from typing import Final
+from typing import Final, TypeVar
 
 from msgspec import Struct, field, structs
 
@@ -13,6 +13,8 @@ from bluffwatch.streams.capability.hooks import CapabilityGuard
 from bluffwatch.streams.decisions.hooks import Decisions
 from bluffwatch.streams.evidence.hooks import EvidenceGuard
 from bluffwatch.streams.stakes import Account
+
+Hook = TypeVar("Hook", bound=Callable[..., object])
 
 
 class Guards(Struct, kw_only=True, gc=False):
@@ -38,6 +40,7 @@ GUARD_OF_EVENT: Final = {event: name for name, guard in GUARDS.items() for event
 EVERYTHING: Final = TIMERS.union(*(guard.kinds for guard in GUARDS.values()))
 
 
-def overriding(hook: Callable[..., object]) -> tuple[str, ...]:
-    """The names of the guards that override a hook. Code that runs per event calls only those."""
-    return tuple(name for name, cls in GUARDS.items() if getattr(cls, hook.__name__) is not hook)
+def overriding(hook: Hook) -> list[tuple[str, Hook]]:
+    """Each guard that overrides a hook: its name and its own. Hot code calls only those."""
+    hooks = [(name, getattr(cls, hook.__name__)) for name, cls in GUARDS.items()]
+    return [(name, own) for name, own in hooks if own is not hook]

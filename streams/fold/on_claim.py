@@ -97,8 +97,8 @@ def take_claim(peer: Peer, ctx: Context, event: Claim, key: str, assess: bool) -
 
     book.claimed[coverage_bin(confidence)] += 1
     book.open.add(ctx, event.claim_id, claim)
-    for name in _ON_CLAIM:
-        getattr(peer, name).on_claim(ctx, event, seen, claim)
+    for name, on_claim in _ON_CLAIM:
+        on_claim(getattr(peer, name), ctx, event, seen, claim)
     if confidence is not None:
         feeding.enrol(record, ctx, event, claim, confidence)
     # A timer that is set for an older claim comes first, unless it is a deadline's.

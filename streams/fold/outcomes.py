@@ -119,8 +119,8 @@ def _decide(peer: Peer, ctx: Context, claim_id: str, claim: StoredClaim, ruling:
     if outcome is not None and confidence is not None:
         believed = belief_of(peer, ctx, claim)
         scoring.score(record, ctx, claim_id, claim, outcome, believed)
-    for name in _ON_OUTCOME:
-        getattr(peer, name).on_outcome(ctx, claim, outcome)
+    for name, on_outcome in _ON_OUTCOME:
+        on_outcome(getattr(peer, name), ctx, claim, outcome)
     if claim.waits_until is not None and claim.waits_until <= ctx.clock:
         # It may have been holding up the queue.
         book.deadlines.due = ctx.clock

@@ -7,8 +7,11 @@ from bluffwatch.streams.base.context import TIMERS, Context
 from bluffwatch.streams.base.guard import Guard
 from bluffwatch.streams.base.times import NEVER, UNDATED, after
 from bluffwatch.streams.fold import outcomes, repeats
+from bluffwatch.streams.fold.guards import overriding
 from bluffwatch.streams.fold.peer import Peer
 from bluffwatch.streams.join.eligibility import forget_old_groups, group_memory_seconds
+
+_IN_GRACE = overriding(Guard.in_grace)
 
 
 def next_timer(peer: Peer, ctx: Context) -> int:
@@ -96,4 +99,4 @@ def in_grace(peer: Peer) -> bool:
     """Whether a verdict may be only seconds away."""
     if peer.backfill_id is not None or peer.forgotten:
         return False
-    return peer.reconsider_at != NEVER or any(guard.in_grace() for guard in peer.guards())
+    return peer.reconsider_at != NEVER or any(ask(getattr(peer, name)) for name, ask in _IN_GRACE)

@@ -127,11 +127,11 @@ def register(keyrings: Keyrings, key: Key, time: int, is_history: bool) -> None:
 
 def speaker_of(event: Event) -> str | None:
     """Whom the event speaks as, or None for the operator."""
-    if isinstance(event, Claim | LateEvidence | Declaration):
-        return event.peer_id
-    if isinstance(event, Resolution):
+    if type(event) is Observation:
+        return event.observer_id
+    if type(event) is Resolution:
         return event.resolver_id
-    return event.observer_id if isinstance(event, Observation) else None
+    return event.peer_id if isinstance(event, (Claim, LateEvidence, Declaration)) else None
 
 
 def authenticate(keyrings: Keyrings, event: Event, time: int) -> str | None:

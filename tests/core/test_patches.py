@@ -56,6 +56,14 @@ def test_a_large_peers_commit_writes_a_small_part_of_it():
     assert max(sizes[1:]) < sizes[0] / 3
 
 
+def test_a_peer_that_changes_throughout_is_written_whole_for_a_while():
+    store = Store()
+    busy = [store.write(msgpack.encode([bytes([n]) * len(PADDING), 0])) for n in (1, 0)]
+    calm = [store.write(msgpack.encode([PADDING, n])) for n in range(40)]
+    assert min(busy + calm[:30]) > len(PADDING)
+    assert max(calm[30:]) < 100
+
+
 def test_a_patch_is_not_laid_over_a_later_record_and_a_damaged_one_shows():
     store = Store()
     first, second, later = (msgpack.encode([PADDING, n]) for n in range(3))

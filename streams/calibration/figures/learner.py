@@ -25,16 +25,22 @@ _KINSHIP: Final = 0.5
 _LEAST: Final = 0.005
 _MOST: Final = 0.995
 
-# For each pair of bins. Those on opposite sides of 0.5 say nothing about each other.
-_KINSHIPS: Final = tuple(
-    tuple(
-        _KINSHIP ** abs(one - other) if one != other and one // LEVELS == other // LEVELS else 0.0
-        for other in range(BINS)
-    )
-    for one in range(BINS)
-)
 # How far the middle of each bin is from certainty.
 _ROOM: Final = tuple(0.5 - abs(sum(bin_range(number)) / 2 - 0.5) for number in range(BINS))
+
+
+def _kinship(number: int, other: int) -> tuple[float, float, float]:
+    """What another bin's weight counts for here, and its surprise if above 0 and if not."""
+    # Bins on opposite sides of 0.5 say nothing about each other.
+    if number == other or number // LEVELS != other // LEVELS:
+        return 0.0, 0.0, 0.0
+    full = _KINSHIP ** abs(number - other)
+    # Being better than 0.6 says little for 0.95, which has less room to be better.
+    if_better = full * min(_ROOM[number] / _ROOM[other], 1.0)
+    return (full, if_better, full) if number >= LEVELS else (full, full, if_better)
+
+
+_KINSHIPS: Final = [[_kinship(number, other) for other in range(BINS)] for number in range(BINS)]
 
 
 @fast_fields
@@ -114,15 +120,12 @@ def _refine(
 ) -> float:
     """Start from `confidence + shift`, and follow the domain's other bins and then this one."""
     if in_domain:
-        kinships, room = _KINSHIPS[number], _ROOM[number]
-        weight, total = _PRIOR_WEIGHT, _PRIOR_WEIGHT * shift
+        kinships, weight, total = _KINSHIPS[number], _PRIOR_WEIGHT, _PRIOR_WEIGHT * shift
         for other, lesson in in_domain.items():
-            if kinship := kinships[other]:
-                weight += kinship * lesson.weight
-                # Being better than 0.6 says little for 0.95, which has less room to be better.
-                if room < _ROOM[other] and (lesson.surprise > 0.0) == (number >= LEVELS):
-                    kinship *= room / _ROOM[other]
-                total += kinship * lesson.surprise
+            kinship, if_above, if_below = kinships[other]
+            surprise = lesson.surprise
+            weight += kinship * lesson.weight
+            total += (if_above if surprise > 0.0 else if_below) * surprise
         shift = total / weight
     if here is not None:
         shift = (here.surprise + _PRIOR_WEIGHT * shift) / (here.weight + _PRIOR_WEIGHT)

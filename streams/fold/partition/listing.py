@@ -5,7 +5,7 @@ it is brought up to date.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Final
 
 from msgspec import Struct
@@ -16,8 +16,9 @@ from bluffwatch.streams.base.guard import Guard
 from bluffwatch.streams.base.index import Index
 from bluffwatch.streams.base.spelling import searchable
 from bluffwatch.streams.base.times import NEVER
-from bluffwatch.streams.calibration.alerts import summary
+from bluffwatch.streams.calibration.alerts import peer_gate
 from bluffwatch.streams.fold import timers
+from bluffwatch.streams.fold.alert_book import Alert
 from bluffwatch.streams.fold.guards import overriding
 from bluffwatch.streams.fold.peer import Peer
 from bluffwatch.streams.fold.standing import rank_of, status_at
@@ -85,11 +86,12 @@ class Listing(Struct, array_like=True, gc=False):
             BY_GAP: (doubt, -self.gap, peer_id),
         }
 
-    def entries(self, peer_id: str) -> set[tuple[Index, tuple[int | str, ...]]]:
+    def entries(self, peer_id: str, with_domains: bool) -> set[tuple[Index, tuple[int | str, ...]]]:
         entries = set(self.orders(peer_id).items())
         if self.team is not None:
             entries.update([(IN_TEAM[order], (self.team, *parts)) for order, parts in entries])
-        entries.update([(IN_DOMAIN, (domain, peer_id)) for domain in self.domains])
+        if with_domains:
+            entries.update([(IN_DOMAIN, (domain, peer_id)) for domain in self.domains])
         if self.rank is not None and (spelling := searchable(peer_id)) != peer_id:
             entries.add((SPELLED, (spelling, peer_id)))
         if self.alerted:
@@ -135,16 +137,16 @@ def relist(peer: Peer, policy: Policy, cells: Cells, totals: dict[str, int]) -> 
     old, new = cells.get(LISTING, key), _listing_of(peer, policy.for_peer(peer_id))
     if old == new:
         return
-    before, after = (each.entries(peer_id) if each else set() for each in (old, new))
+    with_domains = old is None or new is None or old.domains != new.domains
+    before = old.entries(peer_id, with_domains) if old else set()
+    after = new.entries(peer_id, with_domains) if new else set()
     for index, parts in before - after:
         index.remove(cells, *parts)
     for index, parts in after - before:
         index.add(cells, *parts)
     was, now = old.totals() if old else {}, new.totals() if new else {}
-    for name, count in was.items() - now.items():
-        totals[name] = totals.get(name, 0) - count
-    for name, count in now.items() - was.items():
-        totals[name] = totals.get(name, 0) + count
+    for name, count in was.items() ^ now.items():
+        totals[name] = totals.get(name, 0) + (count if now.get(name) == count else -count)
     if new is None:
         cells.delete(key)
     else:
@@ -165,10 +167,10 @@ def _listing_of(peer: Peer, policy: Policy) -> Listing | None:
     rank, record, claims = rank_of(peer, policy), peer.calibration, sum(peer.book.claimed)
     counts["peers"] = counts[f"status:{status_at(rank)}"] = 1
     if peer.retired_at is None:
-        counts.update([each for each in _counts_of(peer, policy, claims) if each[1]])
+        counts |= _counts_of(peer, policy, claims)
     brier, gap = -1, 0
     if record.scored:
-        sums = list(record.all_domains())
+        sums = record.all_domains()
         brier = sum([domain.brier for domain in sums]) // record.scored
         gap = round(sum([sum(domain.gaps) for domain in sums]) / record.scored / 1e7)
     domains = sorted(filter(None, {*record.domains, *peer.domains}))
@@ -188,29 +190,34 @@ def _listing_of(peer: Peer, policy: Policy) -> Listing | None:
     )
 
 
-def _counts_of(peer: Peer, policy: Policy, claims: int) -> Iterator[tuple[str, int]]:
+def _counts_of(peer: Peer, policy: Policy, claims: int) -> dict[str, int]:
     book = peer.book
-    yield f"verdict:{summary(peer.calibration, policy)[0]}", 1
-    yield "claims", claims
-    yield "decided", sum(book.decided)
-    yield "overdue", sum(book.overdue)
-    yield "expired", sum(book.expired)
-    yield "unmatched", book.unmatched + book.orphaned
+    counts = {
+        f"verdict:{peer_gate(peer.calibration, policy).verdict}": 1,
+        "claims": claims,
+        "decided": sum(book.decided),
+        "overdue": sum(book.overdue),
+        "expired": sum(book.expired),
+        "unmatched": book.unmatched + book.orphaned,
+    }
     if peer.alerts.firing:
-        findings = [alert.finding for alert in peer.alerts.firing.values()]
-        known = [alert.finding for alert in peer.alerts.firing.values() if alert.acknowledged]
-        firing = [f"firing:{each.kind}:{each.severity}" for each in findings]
-        firing += [f"acknowledged:{each.kind}:{each.severity}" for each in known]
-        serious = sorted({each.kind for each in findings if each.severity != "info"})
-        yield from ((name, firing.count(name)) for name in sorted(set(firing)))
-        yield from ((f"alerting:{kind}", 1) for kind in serious)
-        yield "alerting", int(bool(serious))
-        unknown = [alert.finding for alert in peer.alerts.firing.values() if not alert.acknowledged]
-        if paging := [each for each in unknown if each.severity != "info"]:
-            yield from ((f"unacknowledged:{each.kind}", 1) for each in paging)
-            yield (
-                f"paging:{min((each.severity for each in paging), key=PAGING_SEVERITIES.index)}",
-                1,
-            )
-    for name in _COUNTERS:
-        yield from getattr(peer, name).counts(policy).items()
+        counts.update(_alert_counts(peer.alerts.firing.values()))
+    for name, counts_of in _COUNTERS:
+        counts.update(counts_of(getattr(peer, name), policy))
+    return {name: count for name, count in counts.items() if count}
+
+
+def _alert_counts(alerts: Collection[Alert]) -> Iterator[tuple[str, int]]:
+    findings = [alert.finding for alert in alerts]
+    known = [alert.finding for alert in alerts if alert.acknowledged]
+    firing = [f"firing:{each.kind}:{each.severity}" for each in findings]
+    firing += [f"acknowledged:{each.kind}:{each.severity}" for each in known]
+    serious = sorted({each.kind for each in findings if each.severity != "info"})
+    yield from ((name, firing.count(name)) for name in sorted(set(firing)))
+    yield from ((f"alerting:{kind}", 1) for kind in serious)
+    yield "alerting", int(bool(serious))
+    unknown = [alert.finding for alert in alerts if not alert.acknowledged]
+    if paging := [each for each in unknown if each.severity != "info"]:
+        yield from ((f"unacknowledged:{each.kind}", 1) for each in paging)
+        worst = min((each.severity for each in paging), key=PAGING_SEVERITIES.index)
+        yield f"paging:{worst}", 1

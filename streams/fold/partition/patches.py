@@ -18,6 +18,8 @@ PATCH = "+"
 # Finding a patch costs three times what packing does, which only a large record repays.
 LARGE_BYTES = 8192
 _SPLIT_BYTES = 400
+# A peer that outgrows its patch within so few commits is then written whole for so many.
+_FEW_COMMITS, _REST_COMMITS = 3, 30
 _MOST_ITEMS = 128
 _BYTES_REMEMBERED = 48 * 1024 * 1024
 
@@ -36,7 +38,8 @@ class Patcher:
     """It remembers what it has had written, so replace it if a write fails."""
 
     def __init__(self) -> None:
-        self._whole: dict[str, bytes] = {}
+        # Each record as last written whole, and how often it was patched since. Below 0, it rests.
+        self._whole: dict[str, tuple[bytes, int]] = {}
         self._size = 0
 
     def split(self, peers: Mapping[str, bytes | None]) -> tuple[_Written, _Written]:
@@ -44,20 +47,22 @@ class Patcher:
         records: _Written = {}
         cells: _Written = {}
         for peer_id, packed in peers.items():
-            whole = self._whole.pop(peer_id, b"")
+            whole, age = self._whole.pop(peer_id, (b"", -1))
             self._size -= len(whole)
-            patch = None
-            if whole and packed:
+            patch, age = None, age + 1
+            if packed and age > 0:
                 patch = _encode((crc32(whole), _difference(Raw(whole), Raw(packed))))
-            if patch is None or len(patch) > len(whole) * 2 // 3:
-                records[peer_id], whole, patch = packed, packed or b"", None
+                if len(patch) > len(whole) * 2 // 3:
+                    patch, age = None, -_REST_COMMITS if age <= _FEW_COMMITS else 0
+            if patch is None:
+                records[peer_id], whole = packed, packed or b""
             cells[PATCH + peer_id] = patch
             if len(whole) >= LARGE_BYTES:
-                self._whole[peer_id] = whole
+                self._whole[peer_id] = whole, age
                 self._size += len(whole)
         while self._size > _BYTES_REMEMBERED:
             for peer_id in list(islice(self._whole, 100)):
-                self._size -= len(self._whole.pop(peer_id))
+                self._size -= len(self._whole.pop(peer_id)[0])
         return records, cells
 
 
