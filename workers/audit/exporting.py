@@ -24,6 +24,7 @@ from bluffwatch.workers.audit.starting import earliest_pieces, ledger_ends
 from bluffwatch.workers.backend.backend import DirectBackend
 from bluffwatch.workers.backend.cursors import Cursor
 from bluffwatch.workers.backend.errors import Refused
+from bluffwatch.workers.backend.teams import require_teams
 
 # The fold's changes are stored once it weighs this, in cells.
 _HELD_WEIGHT = 50_000
@@ -38,8 +39,8 @@ class Wanted(Struct, kw_only=True):
     cursor: str | None = None
     # Empty for the whole fleet.
     teams: tuple[str, ...] = ()
-    # Whether to leave out older statements too, if the policy now stores none.
-    discreet: bool = False
+    # A server has checked the teams. It gives no older statements, if the policy now stores none.
+    served: bool = False
 
 
 class Exported(Struct):
@@ -79,9 +80,9 @@ def export(
             policy = refold.fold.policy if partition == 0 else policy
         if since and since.log != _name(wanted, before):
             raise CursorExpired(_OTHER_HISTORY)
-        for team in sorted(set(wanted.teams) - policy.teams.keys()):
-            raise Refused("not_found", f"the policy has no team {team[:300]!r}")
-        count, wordless = 0, wanted.discreet and not policy.store_statements
+        if not wanted.served:
+            require_teams(policy, wanted.teams)
+        count, wordless = 0, wanted.served and not policy.store_statements
         for peer_id, line in lines.in_order(policy):
             if not wanted.teams or (peer_id and policy.team_of(peer_id) in wanted.teams):
                 output.write(without_statement(line) if wordless else line)

@@ -14,6 +14,7 @@ from bluffwatch.transport.errors import CursorExpired, Failure
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.audit.exporting import Exported, Wanted, export
 from bluffwatch.workers.backend.errors import Refused
+from bluffwatch.workers.cluster.kafka.reading import LedgerCut
 from bluffwatch.workers.open import connect_directly
 
 
@@ -57,6 +58,9 @@ def _run(job: _Job) -> _Result:
         return _Result(cause=refusal.cause, message=str(refusal))
     except CursorExpired as reason:
         return _Result(cause="cursor_expired", message=str(reason))
+    except LedgerCut:
+        advice = "the ledger has been trimmed: export with --kafka and --snapshot instead"
+        return _Result(cause="conflict", message=advice)
     except (Failure, LedgerError, OSError) as failure:
         return _Result(message=str(failure))
     return _Result(exported)

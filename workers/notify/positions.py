@@ -13,7 +13,7 @@ from bluffwatch.schemas.reports.peers import PeerAlerts
 from bluffwatch.subscriber.standing import Standing, read_record
 from bluffwatch.transport.errors import CursorExpired
 from bluffwatch.workers.backend.backend import Backend, DirectBackend, VerdictBatch
-from bluffwatch.workers.backend.cursors import Cursor
+from bluffwatch.workers.backend.cursors import SEALED, Cursor
 from bluffwatch.workers.notify.messages import read_notice, sample_verdict
 from bluffwatch.workers.notify.outbox import Outbox
 from bluffwatch.workers.remote.backend import RemoteBackend
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def resume(backend: Backend, position: str | None) -> AsyncGenerator[VerdictBatch, None]:
     """From the start if there is no position. Raises CursorExpired."""
-    if position is not None and Cursor.parse(position) is None:
+    if position and not position.startswith(SEALED) and Cursor.parse(position) is None:
         raise CursorExpired("the position is from before an upgrade")
     return backend.follow(position or START)
 

@@ -18,6 +18,7 @@ from bluffwatch.workers.backend.backend import DirectBackend
 from bluffwatch.workers.backend.spool import new_spool
 from bluffwatch.workers.cli.options import with_settings
 from bluffwatch.workers.cli.output_files import check_outputs, output_file
+from bluffwatch.workers.cli.reading import team_flag
 from bluffwatch.workers.console.journal_export import Format, format_of, write_rows
 from bluffwatch.workers.console.terminal import note, say, working
 from bluffwatch.workers.open import connect, connect_directly
@@ -75,7 +76,7 @@ def audit_command(settings: Settings, snapshot: Path | None) -> None:
 @click.option(
     "--tag", "tags", multiple=True, metavar="NAME", help="For --claims: add the column tag_NAME."
 )
-@click.option("--team", "teams", multiple=True, metavar="NAME", help="Only this team's peers.")
+@team_flag
 @click.option("--cursor", metavar="CURSOR", help="Only what came after the export that gave this.")
 @click.option(
     "--cursor-file",
