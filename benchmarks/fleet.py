@@ -1,8 +1,8 @@
 """Memory, pages and scrapes in a very large fleet: `python -m benchmarks.fleet`.
 
 A real server or worker takes in `--peers` peers with one claim each, of which 1,000 stay active.
-Reads are timed with a tenth of the peers, and again with them all: each figure is the least of
-40 tries. Linux only. `--cluster` needs Kafka and Redis: run it under `./run services --`.
+A second one takes a tenth as many. Reads of the two take turns, so that a change in the machine's
+speed meets both. Linux only. `--cluster` needs Kafka and Redis: run it under `./run services --`.
 """
 
 import argparse
@@ -12,9 +12,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -76,16 +77,17 @@ def count(runtime: Runtime, name: str) -> int:
         return 0
 
 
-def grow(runtime: Runtime, start: int, end: int) -> int:
+def grow(runtime: Runtime, end: int) -> int:
     """Returns a time after which only the active peers have acted."""
-    for first in range(start, end, BATCH):
+    runtime.send([{"type": "policy", "policy": {"max_peers": 2 * end + ACTIVE}}])
+    for first in range(0, end, BATCH):
         numbers = range(first, min(first + BATCH, end))
         runtime.send(
             [claim(f"run-{n * 2654435761 % 2**32:08x}", 1, domain="runs") for n in numbers]
         )
-    wait_until(lambda: count(runtime, "peers") >= end + (ACTIVE if start else 0), seconds=3600)
+    wait_until(lambda: count(runtime, "peers") >= end, seconds=3600)
     since, decided = time.time_ns() // 1_000_000, count(runtime, "decided")
-    for turn in range(end, end + 5):
+    for turn in range(5):
         runtime.send([claim(f"agent-{n}", turn, domain="law") for n in range(ACTIVE)])
         runtime.send([resolution(f"agent-{n}", turn, n % 9 > 0) for n in range(ACTIVE)])
     wait_until(lambda: count(runtime, "decided") == decided + 5 * ACTIVE, seconds=600)
@@ -94,13 +96,13 @@ def grow(runtime: Runtime, start: int, end: int) -> int:
     return since
 
 
-def time_reads(runtime: Runtime, since: int) -> dict[str, float]:
+def reads_of(runtime: Runtime, since: int, http: httpx.Client) -> dict[str, Callable[[], object]]:
     def read(function: Callable[..., object], **query: Any) -> None:
         with runtime.state() as state:
             function(state, **query)
 
     page = partial(read, fleet_page.page)
-    reads: dict[str, Callable[[], object]] = {
+    return {
         "a page by id": page,
         "a page by status": partial(page, sort="status"),
         "a page of the active, by status": partial(page, since=since, sort="status"),
@@ -109,8 +111,6 @@ def time_reads(runtime: Runtime, since: int) -> dict[str, float]:
         "the counts": partial(read, fleet_page.counts),
         "a scrape": lambda: http.get(runtime.metrics_url).raise_for_status(),
     }
-    with httpx.Client(trust_env=False, timeout=60) as http:
-        return {name: min(_seconds(each) for _ in range(ROUNDS)) for name, each in reads.items()}
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -125,20 +125,24 @@ def main() -> None:
     parser.add_argument("--cluster", action="store_true")
     options = parser.parse_args()
     opening, peers = cluster if options.cluster else embedded, options.peers
-    with tempfile.TemporaryDirectory() as folder, opening(Path(folder)) as runtime:
-        runtime.send([{"type": "policy", "policy": {"max_peers": 2 * peers + ACTIVE}}])
-        began = time.monotonic()
-        small = time_reads(runtime, grow(runtime, 0, peers // 10))
-        large = time_reads(runtime, grow(runtime, peers // 10, peers))
+    with ExitStack() as running:
+        http = running.enter_context(httpx.Client(trust_env=False, timeout=60))
+        fleets = []
+        for size in (peers // 10, peers):
+            folder = running.enter_context(tempfile.TemporaryDirectory())
+            runtime, began = running.enter_context(opening(Path(folder))), time.monotonic()
+            fleets.append(reads_of(runtime, grow(runtime, size), http))
+            print(f"{size:,} peers in {time.monotonic() - began:.0f} s", flush=True)
+        growths = {}
+        for name in fleets[0]:
+            turns = [[_seconds(reads[name]) for reads in fleets] for _ in range(ROUNDS)]
+            small, large = (1000 * median(times) for times in zip(*turns, strict=True))
+            growths[name] = median(second / first for first, second in turns)
+            print(f"{name}: {small:.1f} ms, and {large:.1f} ({growths[name]:.2f}x)")
         status = Path(f"/proc/{runtime.pid}/status").read_text()
-    peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
-    print(f"{peers:,} peers in {time.monotonic() - began:.0f} s; peak memory {peak:.0f} MiB")
-    for name, seconds in large.items():
-        before = small[name]
-        print(
-            f"{name}: {before * 1000:.1f} ms, then {seconds * 1000:.1f} ({seconds / before:.2f}x)"
-        )
-    pages = [large[name] / small[name] for name in large if "page" in name]
+        peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+        print(f"peak memory with {peers:,} peers: {peak:.0f} MiB", flush=True)
+    pages = [growth for name, growth in growths.items() if "page" in name]
     sys.exit(peak > MOST_MIB or max(pages) > MOST_GROWTH)
 
 
