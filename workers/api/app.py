@@ -33,7 +33,7 @@ from bluffwatch.workers.backend.backend import DirectBackend
 from bluffwatch.workers.backend.errors import Refused
 from bluffwatch.workers.backend.roles import Caller
 from bluffwatch.workers.metrics.health import ProcessMetrics
-from bluffwatch.workers.metrics.stored import StoredCollector
+from bluffwatch.workers.metrics.stored import StoredCollector, team_exposition
 
 Handler = Callable[[Request, Caller], Awaitable[Response]]
 
@@ -134,11 +134,14 @@ class Api:
         return json_response(identity)
 
     async def _exposition(self, request: Request, caller: Caller) -> Response:
-        if caller.teams:
-            raise Refused("forbidden", "these metrics are the whole fleet's")
+        def expose() -> tuple[bytes, str]:
+            if not caller.teams:
+                return self._metrics.exposition()
+            return self._backend.ask(lambda fleet: team_exposition(fleet.state, caller.teams))
+
         # One at a time, since each may hold a thread for seconds.
         async with self._scraping:
-            body, content_type = await asyncio.to_thread(self._metrics.exposition)
+            body, content_type = await asyncio.to_thread(expose)
         return Response(body, headers={"Content-Type": content_type})
 
 

@@ -113,7 +113,7 @@ def naming_only(verdict: Verdict, teams: Collection[str] | None) -> Verdict:
     return resealed(verdict, team=team, evidence=evidence)
 
 
-def resealed(verdict: Verdict, **changes: object) -> Verdict:
+def resealed(verdict: Verdict, /, **changes: object) -> Verdict:
     members = to_builtins(structs.replace(verdict, **changes))
     del members["manifest_digest"]
     return json.decode(seal(canonical_json(members)), type=Verdict)

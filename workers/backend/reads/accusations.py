@@ -34,11 +34,12 @@ def accusations(state: StoredState, query: AccusationsQuery) -> Accusations:
     for partition, peer in islice(peers, MAX_PEERS_READ):
         ctx = open_partition(state, partition, peer.peer_id)
         history = list(map(_decode, reversed(peer.alerts.history(ctx))))
-        if history and peer.alerts.seq > VERDICTS_KEPT:
+        is_whole = len(history) < VERDICTS_KEPT or history[0].seq == 1
+        if not is_whole:
             complete &= start is not None and history[0].at < start
         found += [
             ChangeOfStanding(change=change, verdict=verdict)
-            for change, verdict in _changes(history)
+            for change, verdict in _changes(history, is_whole)
             if (start is None or start <= verdict.at) and (end is None or verdict.at < end)
         ]
         if len(found) > 2 * query.limit:
@@ -54,18 +55,17 @@ def _newest(found: list[ChangeOfStanding], count: int) -> list[ChangeOfStanding]
     return nlargest(count, found, key=lambda c: (c.verdict.at, c.verdict.peer_id, c.verdict.seq))
 
 
-def _changes(history: Sequence[Verdict]) -> Iterator[tuple[Change, Verdict]]:
-    """An accusation is one alert, however its slices change. Its updates are passed over."""
-    started: set[str] = set()
+def _changes(history: Sequence[Verdict], is_whole: bool) -> Iterator[tuple[Change, Verdict]]:
+    """An accusation is one alert, however its slices change. Only its start adds to `firing`."""
+    firing = 0 if is_whole else history[0].firing
     for verdict in history:
         # An end keeps its alert's kind and severity, and the other findings are only notes.
-        if verdict.kind != "calibration_divergence" or verdict.severity == "info":
-            continue
-        if verdict.status != "firing":
-            yield _ending(verdict), verdict
-        elif verdict.alert_id not in started:
-            started.add(verdict.alert_id)
-            yield "accused", verdict
+        if verdict.kind == "calibration_divergence" and verdict.severity != "info":
+            if verdict.status != "firing":
+                yield _ending(verdict), verdict
+            elif verdict.firing > firing:
+                yield "accused", verdict
+        firing = verdict.firing
 
 
 def _ending(verdict: Verdict) -> Change:
