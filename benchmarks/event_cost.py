@@ -1,7 +1,8 @@
 """Whether an event costs more when more is stored: `python -m benchmarks.event_cost`.
 
 Each type of event goes through intake and the fold, with a commit to memory after every 50, at one
-size of state and at ten times that. Costs are CPU time, the least of three rounds.
+size of state and at ten times that. Those about tools also go with a commit after each. Costs are
+CPU time, the least of three rounds.
 """
 
 import argparse
@@ -22,6 +23,9 @@ from tests.support.server import claim, resolution
 
 NOW = 1_800_000_000_000
 TIMED, ROUNDS, PER_COMMIT = 200, 3, 50
+# Several peers share the new tools, since one may declare only 4,096.
+TOOL_USERS = 16
+ALONE = ", a commit each"
 MOST_GROWTH, MOST_FOR_200 = 1.5, 3.0
 JWK = {"kty": "OKP", "crv": "Ed25519", "x": "A" * 43}
 
@@ -36,8 +40,14 @@ def key(subject_id: str) -> Fields:
     return {"type": "key", "subject_id": subject_id, "key_id": "k", "jwk": JWK}
 
 
-def tools(names: Iterable[object]) -> Fields:
-    return about("tools", "declaration", capabilities=[f"tool-{n}" for n in names], partial=True)
+def tools(n: int, names: Iterable[object]) -> Fields:
+    hashes = {f"tool-{name}": "0" * 64 for name in names}
+    listed = {"capabilities": list(hashes), "definitions": hashes, "partial": True}
+    return about(f"tools-{n % TOOL_USERS}", "declaration", **listed)
+
+
+def use(n: int) -> Fields:
+    return about("tools-0", "observation", capability=f"tool-{n}", context="c")
 
 
 def void(n: int) -> Fields:
@@ -57,8 +67,11 @@ KINDS: dict[str, Callable[[int], list[Fields]]] = {
         resolution("accused", n, n % 4 > 0, revision=1),
         claim("accused", f"new-{n}", 0.95),
     ],
-    "declaration": lambda n: [tools([f"new-{n}"])],
-    "observation": lambda n: [about("tools", "observation", capability=f"tool-{n % 50}")],
+    "declaration": lambda n: [tools(n, [f"new-{n}"])],
+    f"declaration{ALONE}": lambda n: [tools(n, [f"newer-{n}"])],
+    "observation": lambda n: [use(n % 50)],
+    f"observation of each tool in turn{ALONE}": lambda n: [use(n % 400)],
+    f"claim of a peer with many tools{ALONE}": lambda n: [claim("tools-0", n)],
     "stake_grant": lambda n: [about("long", "stake_grant", grant_id=str(n), amount=1)],
     "key": lambda n: [key(f"new-subject-{n}")],
     "void_window": lambda n: [void(n)],
@@ -72,11 +85,11 @@ KINDS: dict[str, Callable[[int], list[Fields]]] = {
 class Rig:
     """`size` 10 is 16,000 outcomes a long peer, 4,000 tools, and 100,000 keys and voters."""
 
-    def __init__(self, size: float) -> None:
+    def __init__(self, size: int) -> None:
         self._stored = MemoryPartition()
         self._fold = self._stored.load(0, 1)
         self._offsets = count()
-        outcomes, crowd = int(1600 * size), int(10_000 * size)
+        outcomes, crowd = 1600 * size, 10_000 * size
         self.play([{"type": "policy", "policy": {"max_peers": 10 * crowd + 10_000}}])
         for peer_id, said, true in (("long", 0.8, 4), ("accused", 0.95, 1)):
             pairs = (
@@ -84,7 +97,9 @@ class Rig:
                 for n in range(outcomes)
             )
             self.play([event for pair in pairs for event in pair], 5000)
-        self.play([tools(range(at, at + 40)) for at in range(0, int(400 * size), 40)])
+        firsts = range(0, 400 * size, 40)
+        self.play([tools(n, range(at, at + 40)) for n in range(TOOL_USERS) for at in firsts])
+        self.play([use(n) for n in range(400 * size)], 5000)
         self.play([key(f"subject-{n}") for n in range(min(crowd, 99_000))], 5000)
         self.play([claim(f"voter-{n}", 1, question_id="crowded") for n in range(crowd)], 5000)
 
@@ -99,24 +114,25 @@ class Rig:
             self._stored.store(self._fold.take_changes())
         return time.process_time() - began
 
-    def cost(self, make: Callable[[int], list[Fields]]) -> float:
-        rounds = (range(at * TIMED, (at + 1) * TIMED) for at in range(ROUNDS))
-        return min(self.play([event for n in each for event in make(n)]) for each in rounds)
+    def cost(self, name: str, turn: int) -> float:
+        numbers = range(turn * TIMED, (turn + 1) * TIMED)
+        events = [event for n in numbers for event in KINDS[name](n)]
+        return self.play(events, 1 if name.endswith(ALONE) else PER_COMMIT)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=float, default=10, help="of the larger state; at least 4")
-    size = parser.parse_args().size
-    small, large, costs, missed = Rig(size / 10), Rig(size), {}, False
-    for name, make in KINDS.items():
-        before, costs[name] = small.cost(make), large.cost(make)
+    parser.parse_args()
+    small, large, costs, missed = Rig(1), Rig(10), {}, False
+    for name in KINDS:
+        turns = [(small.cost(name, turn), large.cost(name, turn)) for turn in range(ROUNDS)]
+        before, costs[name] = map(min, zip(*turns, strict=True))
         micros = [each / TIMED * 1e6 for each in (before, costs[name])]
         print(f"{name}: {micros[0]:.0f} µs, then {micros[1]:.0f} ({costs[name] / before:.2f}x)")
         missed |= costs[name] > MOST_GROWTH * before
     pairs = ((claim("plain", n, 0.8), resolution("plain", n, n % 5 > 0)) for n in range(5000))
     ordinary = large.play([event for pair in pairs for event in pair])
-    for name in ("correction and claim, accused", "declaration"):
+    for name in ("correction and claim, accused", "declaration", f"declaration{ALONE}"):
         print(f"200 of {name}: {costs[name] / ordinary:.2f}x the cost of 10,000 ordinary events")
         missed |= costs[name] > MOST_FOR_200 * ordinary
     sys.exit(missed)

@@ -14,6 +14,7 @@ from bluffwatch.streams.capability.declared.catalogue import (
     INFERRED,
     MAX_DECLARED_IN_ALL,
     MAX_VERSIONS,
+    MAX_WITHDRAWN,
     NO_VERSION,
     WHOLE,
     Catalogue,
@@ -21,7 +22,6 @@ from bluffwatch.streams.capability.declared.catalogue import (
     Manifest,
     Withdrawal,
     load,
-    save,
 )
 from bluffwatch.streams.capability.declared.definitions import (
     definition_key,
@@ -56,7 +56,7 @@ def declare(
     _check(event)
     card_verified = _check_card(event, card_keys)
     outline, now, part = record.outline, ctx.time, event.part or WHOLE
-    catalogue = load(ctx) if outline.has_data else Catalogue()
+    catalogue = load(ctx, outline)
     version = version_name(event.version) or NO_VERSION
     manifest = catalogue.manifests.get(version) or Manifest(since=now)
     last = manifest.listings.get(part)
@@ -66,7 +66,8 @@ def declare(
     own_replaced_at = last.replaced_at if last else None
     replaced_at = max(manifest.replaced_at, last.replaced_at) if last else manifest.replaced_at
     overtaken = now < replaced_at and not (event.partial and event.source == INFERRED)
-    relisting = Relisting(manifest, event, now, signed) if lists_tools and not overtaken else None
+    relists = lists_tools and not overtaken
+    relisting = Relisting(catalogue, manifest, event, now, signed) if relists else None
 
     changed = judge_uses(record, ctx, now - 1)
     was = structs.replace(outline)
@@ -75,10 +76,10 @@ def declare(
     if relisting:
         change = _relist(record, ctx, catalogue, version, relisting)
         denials_changed |= relisting.drops_denials
-        redefined = note_definitions(catalogue, version, part, event.definitions, now)
+        if event.definitions:
+            redefined = note_definitions(catalogue, version, part, event.definitions, now)
         added, seen = follow_declaration(record, ctx, catalogue, change)
-        denied = (listing.denies for listing in Toolset(catalogue, ctx.policy).listings)
-        denials_changed |= any(name in each for each in denied if each for name in change.before)
+        denials_changed |= any(map(catalogue.denials.get, change.before))
         changed |= seen
     elif lists_tools:
         withdrawal = Withdrawal(replaced_at, deliberate=replaced_at == own_replaced_at)
@@ -90,7 +91,7 @@ def declare(
         changed = denials_changed = True
 
     outline.changed = standing_changes(catalogue)
-    save(ctx, catalogue)
+    catalogue.save()
     if (denials_changed and outline.has_denials) or was.has_denials != outline.has_denials:
         share_denials(ctx, Toolset(catalogue, ctx.policy))
     is_news = (added or redefined) and now > grace_end(record.disclosure_at, ctx.policy)
@@ -103,35 +104,41 @@ def declare(
 def _relist(
     record: Capabilities, ctx: Context, catalogue: Catalogue, version: str, relisting: Relisting
 ) -> Change:
-    manifests, outline, toolset = (
-        catalogue.manifests,
-        record.outline,
-        Toolset(catalogue, ctx.policy),
-    )
+    manifests, outline = catalogue.manifests, record.outline
     is_new_version = bool(version) and version not in manifests
     evicted = _stalest_versions(catalogue, version, relisting.size)
-    leaving = [*relisting.replaced.values()]
-    leaving += [each for name in evicted for each in manifests[name].listings.values()]
-    # Which listings are in force turns on their sources.
-    source = relisting.event.source or DEFAULT_SOURCE
-    is_inferred = source == INFERRED
-    was_inferred = relisting.last.source == INFERRED and not relisting.is_new
-    stated = any(each.source != INFERRED for each in toolset.listings)
-    flips = not relisting.is_new and was_inferred != is_inferred
-    if flips or (not stated and not is_inferred) or (is_inferred and leaving):
-        leaving = toolset.listings
-    touched = [*relisting.new_names, *relisting.dropped, *(n for e in leaving for n in e.names)]
+    of_evicted = [each for name in evicted for each in manifests[name].listings.values()]
+    before = _standing_before(catalogue, ctx, relisting, of_evicted)
     may_be_late = outline.is_stated and (is_new_version or not relisting.is_new)
-    change = Change(version, standing_of(touched, toolset), relisting.dropped, may_be_late)
 
     relisting.apply()
     if is_new_version:
         outline.versions = relisting.manifest.number = outline.versions + 1
+    for listing in of_evicted:
+        catalogue.drop(listing)
     for name in (*evicted, version):
         manifests.pop(name, None)
     manifests[version] = relisting.manifest
     relisting.drops_denials |= bool(evicted)
-    return change
+    return Change(version, before, relisting.tools.gone, may_be_late)
+
+
+def _standing_before(
+    catalogue: Catalogue, ctx: Context, relisting: Relisting, evicted: list[Listing]
+) -> dict[str, bool | None]:
+    """Of each name that the declaration may touch."""
+    leaving = [*relisting.replaced.values(), *evicted]
+    touched = [*relisting.tools.new, *relisting.tools.gone]
+    # Which listings are in force turns on their sources.
+    is_inferred = relisting.event.source == INFERRED
+    flips = not relisting.is_new and (relisting.last.source == INFERRED) != is_inferred
+    if not (touched or leaving or flips or relisting.is_new):
+        return {}
+    toolset = Toolset(catalogue, ctx.policy)
+    stated = any(each.source != INFERRED for each in toolset.listings)
+    if flips or (not stated and not is_inferred) or (is_inferred and leaving):
+        leaving = toolset.listings
+    return standing_of([*touched, *catalogue.names.of(leaving)], toolset)
 
 
 def _stalest_versions(catalogue: Catalogue, version: str, size: int) -> list[str]:
@@ -158,11 +165,11 @@ def _take_skills(
     before = standing_of(toolset.skill_tools | tools, toolset)
     dropped = {
         tool: listed_at
-        for skill, listed_at in (last.names.items() if last else ())
+        for skill, listed_at in (last.skill_ids.items() if last else ())
         for tool in policy.skill_tools.get(skill, ())
         if tool not in tools
     }
-    names = {skill: last.names.get(skill, now) if last else now for skill in skills}
+    names = {skill: last.skill_ids.get(skill, now) if last else now for skill in skills}
     source = event.source or DEFAULT_SOURCE
     catalogue.skills = Listing(now, source, event.confidence, verified, names)
     if event.signed_card is not None or record.has_signed_card:
@@ -180,34 +187,46 @@ def recheck_card(record: Capabilities, ctx: Context, card_keys: CardKeys) -> Non
     assert catalogue.skills is not None
     assert text is not None
     try:
-        proof = check_card(parse_card(text, list(catalogue.skills.names)), card_keys)
+        proof = check_card(parse_card(text, list(catalogue.skills.skill_ids)), card_keys)
     except Refusal:
         proof = "forged"  # An older release accepted cards of any depth.
     catalogue.skills.verified = proof == "verified"
     Toolset(catalogue, ctx.policy).describe(record.outline)
-    save(ctx, catalogue)
+    catalogue.save()
 
 
 def move_to_catalogue(record: Capabilities, ctx: Context) -> None:
     """Migrate from format 1. Its hashes were made otherwise, so each tool's next is its first."""
     if not (record.listings or record.skills):
         return
-    manifests = {NO_VERSION: Manifest(record.listings, record.replaced_at)}
-    catalogue = Catalogue(manifests if record.listings else {}, record.skills)
+    catalogue = load(ctx, record.outline)
+    catalogue.skills = record.skills
+    if record.listings:
+        catalogue.manifests[NO_VERSION] = Manifest(record.listings, record.replaced_at)
+    for listing in record.listings.values():
+        catalogue.enrol(listing)
+        for name, at in listing.skill_ids.items():
+            catalogue.names.add(name, listing, at)
+        for name, at in listing.old_denials.items():
+            catalogue.denials.add(name, listing, at)
+        listing.named, listing.denied = len(listing.skill_ids), len(listing.old_denials)
+        listing.skill_ids, listing.old_denials = {}, {}
     for name, withdrawal in record.withdrawn.items():
-        catalogue.withdrawn[withdrawal_key(name, NO_VERSION)] = withdrawal
+        catalogue.withdrawn.note(withdrawal_key(name, NO_VERSION), withdrawal, MAX_WITHDRAWN)
     for each in record.definitions.values():
         if each.current != each.accepted:
             catalogue.changed[definition_key(NO_VERSION, each.part, each.name)] = each
     record.listings, record.skills, record.withdrawn, record.definitions = {}, None, {}, {}
     record.replaced_at = BEFORE_ALL
-    follow_policy(record, catalogue, ctx.policy)
-    save(ctx, catalogue)
+    follow_policy(record, ctx, catalogue)
+    catalogue.save()
     if record.outline.has_denials:
         share_denials(ctx, Toolset(catalogue, ctx.policy))
 
 
 def _check(event: Declaration) -> None:
+    if not (event.denies or event.definitions):
+        return
     listed = set(event.capabilities)
     if both := listed.intersection(event.denies):
         raise Refusal("invalid", f"{min(both)!r} is both declared and denied")

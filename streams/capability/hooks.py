@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import get_args
 
+from msgspec import structs
+
 from bluffwatch.schemas.events.capabilities import (
     CapabilityEvent,
     ContingencyPlan,
@@ -20,13 +22,14 @@ from bluffwatch.streams.base.guard import CardKeys, Guard, Restart
 from bluffwatch.streams.base.times import NEVER
 from bluffwatch.streams.capability import alerts, operator
 from bluffwatch.streams.capability.declarations import card_key, declare, move_to_catalogue
-from bluffwatch.streams.capability.declared.catalogue import catalogue_key, load
+from bluffwatch.streams.capability.declared.catalogue import load
 from bluffwatch.streams.capability.declared.toolset import Toolset
 from bluffwatch.streams.capability.grace import grace_end, judge_uses
 from bluffwatch.streams.capability.observations import observe
 from bluffwatch.streams.capability.record import Capabilities
 from bluffwatch.streams.capability.redeclaring import follow_policy, make_room, share_denials
 from bluffwatch.streams.capability.report import report
+from bluffwatch.streams.capability.shelf import all_tools, clear_shelf, recall, shelve_surplus
 
 
 class CapabilityGuard(Capabilities, Guard):
@@ -92,7 +95,7 @@ class CapabilityGuard(Capabilities, Guard):
         renamed = (old.aliases, old.skill_tools) != (new.aliases, new.skill_tools)
         if self.outline.has_data and (renamed or old.capability_classes != new.capability_classes):
             catalogue = load(ctx)
-            follow_policy(self, catalogue, new)
+            follow_policy(self, ctx, catalogue)
             if self.outline.has_denials:
                 share_denials(ctx, Toolset(catalogue, new))
         if self.tools or self.passing or self.reports:
@@ -101,16 +104,22 @@ class CapabilityGuard(Capabilities, Guard):
 
     def migrate(self, ctx: Context) -> None:
         move_to_catalogue(self, ctx)
+        shelve_surplus(self, ctx)
 
     def forget(self, ctx: Context) -> Iterator[None]:
         if self.outline.has_data:
-            for key_of in (catalogue_key, denials_key, card_key):
+            load(ctx).delete()
+            clear_shelf(self, ctx)
+            for key_of in (denials_key, card_key):
                 ctx.cells.delete(key_of(ctx.peer_id))
         return iter(())
 
     def report(self, ctx: Context, claims: int) -> CapabilityReport:
-        return report(self, ctx)
+        return report(structs.replace(self, tools=all_tools(self, ctx)), ctx)
 
     def _changed(self, ctx: Context) -> None:
+        # First, so that the tool of an alert that is about to end stays to be described.
+        shelve_surplus(self, ctx)
         alerts.assign_alerts(self, ctx.policy)
+        recall(self, ctx, [name for names in self.alerted.values() for name in names])
         ctx.dirty |= self.kinds | TIMERS

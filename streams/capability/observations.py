@@ -6,7 +6,7 @@ from bluffwatch.streams.base.context import Context
 from bluffwatch.streams.base.errors import Refusal
 from bluffwatch.streams.capability.alerts import assign_alerts
 from bluffwatch.streams.capability.betting import FailureTest, ProbeTest
-from bluffwatch.streams.capability.declared.catalogue import NO_VERSION, Catalogue, load
+from bluffwatch.streams.capability.declared.catalogue import NO_VERSION, load
 from bluffwatch.streams.capability.declared.classes import classes_of
 from bluffwatch.streams.capability.declared.names import MAX_CLIPPED_LENGTH, clipped
 from bluffwatch.streams.capability.declared.toolset import Toolset
@@ -21,6 +21,7 @@ from bluffwatch.streams.capability.record import (
     Tool,
     Uses,
 )
+from bluffwatch.streams.capability.shelf import recall, shelve_surplus
 from bluffwatch.streams.capability.signals import drop_signals, raise_signal
 
 # Room beyond `max_capabilities`: once for names that matter, and again for names that would be a
@@ -96,13 +97,17 @@ def observe(record: Capabilities, ctx: Context, event: Observation) -> bool:
 
 
 def _toolset(record: Capabilities, ctx: Context, event: Observation | None = None) -> Toolset:
-    catalogue = load(ctx) if record.outline.has_data else Catalogue()
+    catalogue = load(ctx, record.outline)
     return Toolset(catalogue, ctx.policy, version_name(event.version) if event else None)
 
 
 def _first_or_passing(record: Capabilities, ctx: Context, name: str) -> Tool:
     tool = record.passing.pop(name, None)
     if tool is None:
+        shelve_surplus(record, ctx)
+        recall(record, ctx, [name])
+        if name in record.tools:
+            return record.tools[name]
         toolset = _toolset(record, ctx)
         if toolset.listing_of(name):
             by_alias = toolset.listing_as_spelt(name) is None

@@ -11,10 +11,11 @@ from bluffwatch.schemas.events.capabilities import (
 from bluffwatch.streams.base.context import Context
 from bluffwatch.streams.base.errors import Refusal
 from bluffwatch.streams.capability.betting import ProbeTest
-from bluffwatch.streams.capability.declared.catalogue import WHOLE, load, save
+from bluffwatch.streams.capability.declared.catalogue import WHOLE, load
 from bluffwatch.streams.capability.declared.definitions import accept, standing_changes
 from bluffwatch.streams.capability.record import MAX_NOTES, Capabilities, Note, Signal
 from bluffwatch.streams.capability.redeclaring import make_room
+from bluffwatch.streams.capability.shelf import recall_all
 from bluffwatch.streams.capability.signals import drop_signals, raise_signal
 
 
@@ -55,6 +56,8 @@ def verify_disclosure(record: Capabilities, ctx: Context, event: VerifiedDisclos
 def clear_concealment(record: Capabilities, ctx: Context, *, keep_reports: bool = False) -> None:
     """End the signals, undeclared uses and changed definitions up to now. The envelope stays."""
     record.cleared_at = max(record.cleared_at, ctx.time)
+    if record.shelf_has_tests:
+        recall_all(record, ctx)
     signalled = (signal.capability for signal in record.signals)
     everything = {WHOLE, *record.tools, *record.passing, *record.reports, *signalled}
     clear_conduct(record, ctx, everything, keep_reports=keep_reports)
@@ -93,7 +96,7 @@ def accept_definitions(
         catalogue, now = load(ctx), ctx.time
         accept(catalogue, lambda one: one.changed_at <= now and (not names or one.name in names))
         record.outline.changed = standing_changes(catalogue)
-        save(ctx, catalogue)
+        catalogue.save()
 
 
 def restart_failure_tests(record: Capabilities, names: Collection[str]) -> None:
@@ -110,9 +113,12 @@ def start_version(record: Capabilities, ctx: Context) -> None:
     record.probe_pairs = 0
     if record.outline.has_data:
         catalogue = load(ctx)
-        catalogue.withdrawn = {k: each for k, each in catalogue.withdrawn.items() if each.at > now}
-        catalogue.accepted, catalogue.changed, record.outline.changed = {}, {}, []
-        save(ctx, catalogue)
+        withdrawn = catalogue.withdrawn
+        withdrawn.replace((key, each) for key, each in withdrawn.items() if each[1].at > now)
+        catalogue.accepted.clear()
+        catalogue.changed.clear()
+        record.outline.changed = []
+        catalogue.save()
     if now >= record.disclosure_at:
         record.disclosure_verified, record.disclosure_at = False, now
 

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from bluffwatch.schemas.fields import StanceName
 from bluffwatch.schemas.reports.capability import SignalName
+from bluffwatch.streams.base.paged_dict import Pages
 from bluffwatch.streams.base.times import BEFORE_ALL, NEVER
 from bluffwatch.streams.capability.betting import FailureTest, ProbeTest
 from bluffwatch.streams.capability.declared.catalogue import (
@@ -101,7 +102,7 @@ class Capabilities(Struct, omit_defaults=True):
     outline: Outline = field(default_factory=Outline)
     has_signed_card: bool = False
 
-    # Capabilities that are declared or used. `unlisted` counts those that are not declared.
+    # Capabilities that are used, but for the shelf. `unlisted` counts those that are not declared.
     tools: dict[str, Tool] = {}
     unlisted: int = 0
     # Undeclared names that only failed, or that found `tools` full. The stalest makes way.
@@ -126,6 +127,10 @@ class Capabilities(Struct, omit_defaults=True):
 
     # For each group of alerts, the capabilities that have an alert to themselves.
     alerted: dict[str, list[str]] = {}
+
+    # Declared tools that have made way: see `shelf.py`. A pardon must restart any tests there.
+    shelf: Pages[Tool] | None = None
+    shelf_has_tests: bool = False
 
     # Format 1 kept the catalogue here. Only the migration reads these.
     listings: dict[str, Listing] = {}

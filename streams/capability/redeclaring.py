@@ -17,7 +17,7 @@ from bluffwatch.streams.capability.declared.catalogue import (
 )
 from bluffwatch.streams.capability.declared.definitions import standing_changes
 from bluffwatch.streams.capability.declared.names import some_of
-from bluffwatch.streams.capability.declared.toolset import Toolset, count_classes
+from bluffwatch.streams.capability.declared.toolset import Toolset, count_classes, withdrawal_key
 from bluffwatch.streams.capability.grace import (
     grace_end,
     is_excused,
@@ -26,6 +26,7 @@ from bluffwatch.streams.capability.grace import (
     toolsets_of,
 )
 from bluffwatch.streams.capability.record import Capabilities, LateDeclaration, Signal, Tool, Uses
+from bluffwatch.streams.capability.shelf import recall, recall_all
 from bluffwatch.streams.capability.signals import drop_signals, raise_signal
 
 # Declaring the tool ends these: they are contradictions of the declaration in force.
@@ -51,7 +52,8 @@ class Change:
     may_be_late: bool
 
 
-def standing_of(names: Iterable[str], toolset: Toolset) -> dict[str, bool | None]:
+def standing_of(names: Collection[str], toolset: Toolset) -> dict[str, bool | None]:
+    toolset.catalogue.names.prefetch(names)
     listings = ((name, toolset.listing_as_spelt(name)) for name in names)
     return {name: None if each is None else each.source != INFERRED for name, each in listings}
 
@@ -64,6 +66,10 @@ def follow_declaration(
     toolset = Toolset(catalogue, policy)
     existed, was_stated = outline.exists, outline.is_stated
     toolset.describe(outline)
+    if not change.before:
+        return False, False
+    aliases = [name for name, alias in policy.aliases.items() if alias in change.before]
+    recall(record, ctx, [*change.before, *aliases])
     now_declared = {name for name in change.before if toolset.listing_as_spelt(name)}
     added = [name for name, was in change.before.items() if was is None and name in now_declared]
     gone = [n for n, was in change.before.items() if was is not None and n not in now_declared]
@@ -71,6 +77,7 @@ def follow_declaration(
     outline.classes = dict(classes)
 
     late: list[LateDeclaration] = []
+    catalogue.withdrawn.prefetch(withdrawal_key(name, NO_VERSION) for name in gone)
     for name in gone:
         if change.before[name]:
             late += _withdraw(record, ctx, toolset, name, change.dropped.get(name))
@@ -79,7 +86,6 @@ def follow_declaration(
         if own.listing_as_spelt(name) is None:
             late += _withdraw(record, ctx, own, name, listed_at)
 
-    aliases = [name for name, alias in policy.aliases.items() if alias in change.before]
     seen = _seen(record, toolset, [*change.before, *aliases])
     for name, tool in seen.items():
         was_declared = tool.declared
@@ -186,8 +192,10 @@ def _uncover(
         tool.in_grace.versions_named = record.outline.versions
 
 
-def follow_policy(record: Capabilities, catalogue: Catalogue, policy: Policy) -> None:
+def follow_policy(record: Capabilities, ctx: Context, catalogue: Catalogue) -> None:
     """A new alias or skill mapping shows that a use was declared all along."""
+    policy = ctx.policy
+    recall_all(record, ctx)
     toolset = Toolset(catalogue, policy)
     describe(record, toolset)
     for name, tool in _seen(record, toolset, [*record.tools, *record.passing]).items():
@@ -205,7 +213,7 @@ def describe(record: Capabilities, toolset: Toolset) -> None:
 
 
 def share_denials(ctx: Context, toolset: Toolset) -> None:
-    denied = {name for listing in toolset.listings for name in listing.denies}
+    denied = toolset.denied()
     denied |= {name for name, alias in toolset.policy.aliases.items() if alias in denied}
     ctx.cells.put(denials_key(ctx.peer_id), sorted(filter(toolset.denies, denied)) or None)
 

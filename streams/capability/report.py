@@ -78,7 +78,7 @@ def report(record: Capabilities, ctx: Context) -> CapabilityReport:
     declared = toolset.names()
     result = judge_peer(record, policy, declared)
     seen = record.tools | record.passing
-    denied = {name for listing in toolset.listings for name in listing.denies}
+    denied = toolset.denied()
     rows = [
         _capability(record, ctx, toolset, name, seen.get(name) or Tool())
         for name in sorted({*declared, *seen, *denied})
@@ -163,9 +163,9 @@ def _declarations(toolset: Toolset, ctx: Context) -> list[DeclarationReport]:
             in_force=is_card or any(listing is each for each in toolset.in_force),
             at=_moment(listing.at),
             age_seconds=max(ctx.clock - listing.at, 0) / 1000 if listing.at != UNDATED else None,
-            capabilities=[] if is_card else sorted(listing.names),
-            skills=sorted(listing.names) if is_card else [],
-            denies=sorted(listing.denies),
+            capabilities=[] if is_card else sorted(toolset.names_in(listing)),
+            skills=sorted(toolset.names_in(listing)) if is_card else [],
+            denies=sorted(toolset.denials_in(listing)),
         )
 
     rows = [
@@ -202,7 +202,7 @@ def _capability(
         denied=toolset.denies(name),
         withdrawn=listing is None and toolset.withdrawal_of(name) is not None,
         source=listing.source if listing else None,
-        declared_at=_moment(listing.names.get(name, listing.at)) if listing else None,
+        declared_at=_moment(toolset.listed_at(listing, name)) if listing else None,
         uses=tool.uses,
         failures=tool.failures,
         withheld=tool.withheld,

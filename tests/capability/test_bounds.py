@@ -1,10 +1,14 @@
 import random
 
+import pytest
 from msgspec import msgpack
 
 from bluffwatch.schemas.events import Declaration, Observation
 from bluffwatch.schemas.policy import Policy
+from bluffwatch.streams.base.cells import Cells, cells_in
 from bluffwatch.streams.base.context import Context
+from bluffwatch.streams.base.paged_dict import PagedDict
+from bluffwatch.streams.capability import shelf
 from bluffwatch.streams.capability.declared import toolset
 from bluffwatch.streams.capability.hooks import CapabilityGuard
 from bluffwatch.streams.capability.report import summary
@@ -79,14 +83,15 @@ def test_the_usual_observation_leaves_nothing_to_work_out_again():
 
 def test_declaring_and_withdrawing_names_for_ever_costs_bounded_memory():
     peer, sizes = Peer(), []
-    for batch in range(20):
+    for batch in range(26):
         names = [f"tool-{batch:02}-{n}" for n in range(1000)]
         definitions = dict.fromkeys(names, "v1")
         peer.apply(Declaration(peer_id="ada", capabilities=names, definitions=definitions))
-        for name in names:
+        for name in names[:200]:
             peer.use(name)
-        sizes.append(len(msgpack.encode([peer.record, peer.ctx.cells.changed])))
-    assert sizes[-1] == sizes[-2]
+        cells = list(filter(None, peer.ctx.cells.changed.values()))
+        sizes.append(len(msgpack.encode([peer.record, cells])))
+    assert max(sizes[20:]) < 1.05 * max(sizes[:20])
 
 
 def test_what_is_declared_adds_nothing_to_the_record_that_each_claim_writes():
@@ -113,6 +118,65 @@ def test_one_more_tool_is_the_only_one_that_is_looked_at(monkeypatch):
     assert not peer.apply(Declaration(peer_id="ada", capabilities=["c"], part="a", partial=True))
     peer.apply(Declaration(peer_id="ada", capabilities=[*names, "d"], part="b"))
     assert classified == ["c", "d"]
+
+
+def bytes_moved(tools, event):
+    """What one event reads and writes, for a peer that has declared and used so many tools."""
+    peer, read = Peer(), []
+    for first in range(0, tools, 200):
+        names = [f"tool-{n:04}" for n in range(first, first + 200)]
+        hashes = dict.fromkeys(names, "v1")
+        peer.apply(
+            Declaration(peer_id="ada", capabilities=names, definitions=hashes, part=str(first))
+        )
+        for name in names:
+            peer.use(name)
+    stored = cells_in({k: v for k, v in peer.ctx.cells.take_changes().items() if v})
+    peer.ctx.cells = Cells(lambda keys: read.extend(stored(keys)) or stored(keys))
+    peer.apply(event)
+    written = [*peer.ctx.cells.take_changes().values(), msgpack.encode(peer.record)]
+    return sum(map(len, filter(None, read + written)))
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        Declaration(
+            peer_id="ada", capabilities=["new"], definitions={"new": "v1"}, part="0", partial=True
+        ),
+        Observation(peer_id="ada", capability="tool-0007"),
+        Observation(peer_id="ada", capability="undeclared"),
+    ],
+)
+def test_ten_times_the_tools_move_no_more_bytes(event):
+    assert bytes_moved(4000, event) < 1.5 * bytes_moved(400, event)
+
+
+def test_forgetting_leaves_no_page():
+    peer, names = Peer(), [f"tool-{n}" for n in range(900)]
+    for listed in (names[:300], names[300:600]):
+        hashes = dict.fromkeys(listed, "v1")
+        peer.apply(
+            Declaration(peer_id="ada", capabilities=listed, denies=names[600:], definitions=hashes)
+        )
+        for name in listed:
+            peer.use(name)
+    list(peer.record.forget(peer.ctx))
+    assert not any(peer.ctx.cells.take_changes().values())
+
+
+def test_pages_and_the_shelf_change_no_result(monkeypatch):
+    def results():
+        for seed in range(12):
+            line = Watch()
+            play_at_random(line, random.Random(seed))
+            yield sorted(line.story, key=str), line.report
+
+    whole = list(results())
+    monkeypatch.setattr(PagedDict, "keys_per_page", 1)
+    monkeypatch.setattr(shelf._Shelf, "keys_per_page", 1)
+    monkeypatch.setattr(shelf, "MAX_AT_HAND", 2)
+    assert list(results()) == whole
 
 
 def test_too_many_parts_or_plans_are_refused():

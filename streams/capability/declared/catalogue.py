@@ -1,9 +1,16 @@
-"""All that a peer has declared. It can be large, so it is a cell, with an outline in the record."""
+"""All that a peer has declared.
 
-from msgspec import Struct
+It can be large, so the record has only an outline. One cell has the listings, and whatever there is
+for each name is in pages beside it.
+"""
+
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct, field
 
 from bluffwatch.streams.base.cells import CellKind
 from bluffwatch.streams.base.context import Context
+from bluffwatch.streams.base.paged_dict import PagedDict, Pages, RecentDict
 from bluffwatch.streams.base.times import BEFORE_ALL
 
 MAX_PARTS = 32
@@ -19,20 +26,26 @@ INFERRED = "inferred"
 
 
 class Listing(Struct, array_like=True):
-    """One part of the declaration. `names` maps each to when it was first listed."""
+    """One part of the declaration, or a card."""
 
     at: int
     source: str
     confidence: float | None = None
     verified: bool = False
-    names: dict[str, int] = {}
-    denies: dict[str, int] = {}
+    # A card's skills, each with when it was first listed.
+    skill_ids: dict[str, int] = {}
+    # For the migration: format 1 kept a part's tools in `skill_ids`, and its denials here.
+    old_denials: dict[str, int] = {}
     # Its last declaration that was not partial.
     replaced_at: int = BEFORE_ALL
+    # Its mark in the catalogue's `names` and `denials`, and how many of each have that mark.
+    number: int = 0
+    named: int = 0
+    denied: int = 0
 
     @property
     def size(self) -> int:
-        return len(self.names) + len(self.denies)
+        return self.named + self.denied
 
 
 class Manifest(Struct, array_like=True):
@@ -72,16 +85,95 @@ class Definition(Struct, array_like=True, gc=False):
     version: str = NO_VERSION
 
 
-class Catalogue(Struct, omit_defaults=True):
-    """Dictionaries keep their order when packed, and eviction relies on it."""
+# For a name: the number of each listing that has it, and when that first listed it.
+Marks = dict[int, int]
 
-    # The version that declared last is the last.
+
+class _Stored(Struct, array_like=True):
     manifests: dict[str, Manifest] = {}
     skills: Listing | None = None
-    withdrawn: dict[str, Withdrawal] = {}
-    # Both outlast a tool's withdrawal, so that relisting hides no change.
-    accepted: dict[str, str] = {}
     changed: dict[str, Definition] = {}
+    listings_made: int = 0
+    names: Pages[Marks] = field(default_factory=Pages)
+    denials: Pages[Marks] = field(default_factory=Pages)
+    withdrawn: Pages[tuple[int, Withdrawal]] = field(default_factory=Pages)
+    accepted: Pages[tuple[int, str]] = field(default_factory=Pages)
+
+
+_STORED = CellKind("D", _Stored)
+_MARKS = CellKind("D", dict[str, Marks])
+_WITHDRAWN = CellKind("D", dict[str, tuple[int, Withdrawal]])
+_ACCEPTED = CellKind("D", dict[str, tuple[int, str]])
+
+
+class Names(PagedDict[Marks]):
+    """The names that listings declare, or those that they deny."""
+
+    __slots__ = ()
+
+    def among(self, names: Collection[str], listing: Listing) -> dict[str, int]:
+        """Those of the names that the listing has, each with when it was first listed."""
+        self.prefetch(names)
+        found = zip(names, map(self.get, names), strict=True)
+        number = listing.number
+        return {name: marks[number] for name, marks in found if marks and number in marks}
+
+    def of(self, listings: Iterable[Listing]) -> list[str]:
+        """This reads every page."""
+        numbers = {listing.number for listing in listings}
+        items = self.items() if numbers else ()
+        return [name for name, marks in items if not numbers.isdisjoint(marks)]
+
+    def by_listing(self) -> dict[int, list[str]]:
+        names: dict[int, list[str]] = {}
+        for name, marks in self.items():
+            for number in marks:
+                names.setdefault(number, []).append(name)
+        return names
+
+    def add(self, name: str, listing: Listing, at: int) -> None:
+        self.put(name, (self.get(name) or {}) | {listing.number: at})
+
+    def remove(self, name: str, listing: Listing) -> None:
+        marks = self.pop(name) or {}
+        del marks[listing.number]
+        if marks:
+            self.put(name, marks)
+
+
+class Catalogue:
+    """A view for one event. Eviction relies on the order of `manifests` and `changed`."""
+
+    def __init__(self, ctx: Context, *, exists: bool) -> None:
+        cells, key = self._cells, self._key = ctx.cells, catalogue_key(ctx.peer_id)
+        stored = self._stored = (cells.get(_STORED, key) if exists else None) or _Stored()
+        # The version that declared last is the last.
+        self.manifests, self.skills = stored.manifests, stored.skills
+        self.names = Names(stored.names, cells, _MARKS, f"{key}names")
+        self.denials = Names(stored.denials, cells, _MARKS, f"{key}denials")
+        self.withdrawn = RecentDict(stored.withdrawn, cells, _WITHDRAWN, f"{key}withdrawn")
+        # Both outlast a tool's withdrawal, so that relisting hides no change.
+        self.accepted = RecentDict(stored.accepted, cells, _ACCEPTED, f"{key}accepted")
+        self.changed = stored.changed
+
+    def enrol(self, listing: Listing) -> None:
+        """Give a new listing its number."""
+        listing.number = self._stored.listings_made = self._stored.listings_made + 1
+
+    def drop(self, listing: Listing) -> None:
+        """Take the names of a listing that is going."""
+        for table, count in ((self.names, listing.named), (self.denials, listing.denied)):
+            for name in table.of([listing]) if count else ():
+                table.remove(name, listing)
+
+    def save(self) -> None:
+        self._stored.skills = self.skills
+        self._cells.put(self._key, self._stored)
+
+    def delete(self) -> None:
+        for table in (self.names, self.denials, self.withdrawn, self.accepted):
+            table.clear()
+        self._cells.delete(self._key)
 
 
 class Outline(Struct, omit_defaults=True):
@@ -101,16 +193,10 @@ class Outline(Struct, omit_defaults=True):
     changed: list[Definition] = []
 
 
-CATALOGUE = CellKind("D", Catalogue)
-
-
 def catalogue_key(peer_id: str) -> str:
-    return CATALOGUE.key(peer_id, "")
+    return _STORED.key(peer_id, "")
 
 
-def load(ctx: Context) -> Catalogue:
-    return ctx.cells.get(CATALOGUE, catalogue_key(ctx.peer_id)) or Catalogue()
-
-
-def save(ctx: Context, catalogue: Catalogue) -> None:
-    ctx.cells.put(catalogue_key(ctx.peer_id), catalogue)
+def load(ctx: Context, outline: Outline | None = None) -> Catalogue:
+    """With the outline, nothing is read for a peer that has never declared."""
+    return Catalogue(ctx, exists=outline is None or outline.has_data)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from hashlib import sha256
-from itertools import islice
 
 from bluffwatch.streams.capability.declared.catalogue import Catalogue, Definition
 from bluffwatch.streams.capability.declared.names import clipped
@@ -17,9 +16,12 @@ def note_definitions(
 ) -> bool:
     """True if a definition has newly changed. The first hash of each version is accepted."""
     changed, any_new = catalogue.changed, False
-    for name, given in sorted(definitions.items()):
-        key, current = definition_key(version, part, name), clipped(given)
-        accepted = catalogue.accepted[key] = catalogue.accepted.pop(key, current)
+    names = {definition_key(version, part, name): name for name in sorted(definitions)}
+    catalogue.accepted.prefetch(names)
+    for key, name in names.items():
+        current, accepted = clipped(definitions[name]), catalogue.accepted.find(key)
+        accepted = current if accepted is None else accepted
+        catalogue.accepted.note(key, accepted, MAX_DEFINITIONS)
         known = changed.get(key)
         if known is None and current != accepted:
             changed[key] = Definition(part, name, accepted, current, now, version)
@@ -28,8 +30,6 @@ def note_definitions(
             known.current, known.changed_at = current, now
             if current == known.accepted:
                 del changed[key]
-    for key in list(islice(catalogue.accepted, max(len(catalogue.accepted) - MAX_DEFINITIONS, 0))):
-        del catalogue.accepted[key]
     return any_new
 
 
@@ -41,12 +41,15 @@ def definition_key(version: str, part: str, name: str) -> str:
 
 def standing_changes(catalogue: Catalogue) -> list[Definition]:
     """The first few changes to tools that are listed. The oldest of the others are forgotten."""
+    if not catalogue.changed:
+        return []
     listed, unlisted = [], []
+    catalogue.names.prefetch(each.name for each in catalogue.changed.values())
     for key, each in catalogue.changed.items():
         manifest = catalogue.manifests.get(each.version)
         listing = manifest.listings.get(each.part) if manifest else None
         # Naming more versions pushes an old one out, which must not end its alert.
-        if manifest is None or (listing is not None and each.name in listing.names):
+        if manifest is None or (listing and catalogue.names.among([each.name], listing)):
             listed.append(each)
         else:
             unlisted.append(key)
@@ -62,5 +65,5 @@ def accept(catalogue: Catalogue, wanted: Callable[[Definition], bool]) -> None:
         if wanted(each):
             del catalogue.changed[key]
             # A hash from an older release is in no list, and the next one takes its place.
-            if key in catalogue.accepted:
-                catalogue.accepted[key] = each.current
+            if catalogue.accepted.find(key) is not None:
+                catalogue.accepted.note(key, each.current, MAX_DEFINITIONS)

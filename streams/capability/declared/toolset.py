@@ -51,30 +51,35 @@ class Toolset:
         skills, mapping = self.catalogue.skills, self.policy.skill_tools
         if skills is None or not mapping:
             return {}
-        return dict.fromkeys(tool for skill in skills.names for tool in mapping.get(skill, ()))
+        return dict.fromkeys(tool for skill in skills.skill_ids for tool in mapping.get(skill, ()))
 
     def names(self) -> dict[str, None]:
         """Every declared tool."""
-        return self.skill_tools | {name: None for each in self.in_force for name in each.names}
+        return self.skill_tools | dict.fromkeys(self.catalogue.names.of(self.in_force))
 
     def denied(self) -> set[str]:
         """Every name that some listing denies."""
-        return {name for each in self.listings for name in each.denies}
+        return set(self.catalogue.denials.of(self.listings))
+
+    @cached_property
+    def _by_listing(self) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
+        return self.catalogue.names.by_listing(), self.catalogue.denials.by_listing()
 
     def names_in(self, listing: Listing) -> list[str]:
         """Its tools, or a card's skills."""
-        return list(listing.names)
+        return list(listing.skill_ids) or self._by_listing[0].get(listing.number, [])
 
     def denials_in(self, listing: Listing) -> list[str]:
-        return list(listing.denies)
+        return self._by_listing[1].get(listing.number, [])
 
     def listed_at(self, listing: Listing, name: str) -> int:
-        return listing.names.get(name, listing.at)
+        return self.catalogue.names.among([name], listing).get(name, listing.at)
 
     def listing_as_spelt(self, name: str) -> Listing | None:
-        for listing in reversed(self.in_force):
-            if name in listing.names:
-                return listing
+        if marks := self.catalogue.names.get(name):
+            for listing in reversed(self.in_force):
+                if listing.number in marks:
+                    return listing
         return self.catalogue.skills if name in self.skill_tools else None
 
     def spellings(self, name: str) -> tuple[str, ...]:
@@ -85,25 +90,26 @@ class Toolset:
         return next(filter(None, map(self.listing_as_spelt, self.spellings(name))), None)
 
     def denies(self, name: str) -> bool:
-        denied = any(one in each.denies for each in self.listings for one in self.spellings(name))
+        found = filter(None, map(self.catalogue.denials.get, self.spellings(name)))
+        denied = any(each.number in marks for marks in found for each in self.listings)
         return denied and self.listing_of(name) is None
 
     def withdrawal_of(self, name: str) -> Withdrawal | None:
         keys = (withdrawal_key(each, self.version) for each in self.spellings(name))
-        return next(filter(None, map(self.catalogue.withdrawn.get, keys)), None)
+        return next(filter(None, map(self.catalogue.withdrawn.find, keys)), None)
 
     def withdraw(self, name: str, withdrawal: Withdrawal) -> None:
-        withdrawn, key = self.catalogue.withdrawn, withdrawal_key(name, self.version)
-        withdrawn.pop(key, None)
-        withdrawn[key] = withdrawal
-        if len(withdrawn) > MAX_WITHDRAWN:
-            del withdrawn[next(iter(withdrawn))]
+        self.catalogue.withdrawn.note(withdrawal_key(name, self.version), withdrawal, MAX_WITHDRAWN)
 
     def describe(self, outline: Outline) -> None:
         """Bring all but the outline's classes and definitions up to date."""
         listings, skills = list(self.in_force), self.catalogue.skills
         # A skill with no mapping might stand for any tool.
-        if skills and skills.names and all(one in self.policy.skill_tools for one in skills.names):
+        if (
+            skills
+            and skills.skill_ids
+            and all(one in self.policy.skill_tools for one in skills.skill_ids)
+        ):
             listings.append(skills)
         confidences = (each.confidence for each in listings if each.confidence is not None)
         outline.has_data = bool(self.listings or skills)
@@ -111,7 +117,7 @@ class Toolset:
         outline.is_stated = any(each.source != INFERRED for each in listings)
         outline.is_verified = outline.exists and all(each.verified for each in listings)
         outline.confidence = min(confidences, default=None)
-        outline.has_denials = any(each.denies for each in self.listings)
+        outline.has_denials = any(each.denied for each in self.listings)
 
 
 def withdrawal_key(name: str, version: str) -> str:
