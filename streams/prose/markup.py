@@ -11,16 +11,27 @@ _DATA_LANGUAGES = frozenset(
 _LOOKS_LIKE_CODE = re.compile(r"\w\(|\w = |;$", re.MULTILINE)
 _CODE_SPAN = re.compile(r"`[^`\n]{1,160}+`|\w\([^()\n]{0,80}?confidence=")
 # A sentence that is quoted within another is somebody's example, or somebody else's words.
-_QUOTED = re.compile(
-    r"""(?<=[a-z,] )\*{0,2}["“](?=(?:i|we|the \w+)\b[^"”\n]{0,60}?(?:confiden|sure|certain))"""
+_QUOTATION = (
+    r"""\*{0,2}["“](?=(?:\w+, )?(?:i|we|the \w+)\b[^"”\n]{0,60}?(?:confiden|sure|certain))"""
     r"""[^"”\n]{1,200}+["”]"""
 )
-# Each rewrite, after the character without which it has nothing to do.
+_QUOTED = re.compile(rf"(?<=[a-z,.?!] ){_QUOTATION}|{_QUOTATION}(?=,? [a-z])")
+# What follows such a clause is a specimen, and not the writer's own answer.
+_SHOWS_A_SPECIMEN = re.compile(
+    r"\b(?:examples?|for instance|e\.g|sample|like (?:this|so)|looks? like|such as|templates?"
+    r"|schemas?|returns|prints|says|reads|payloads?|config\w*|you(?:'ll| will| should) (?:see|get)"
+    r"|\w+\.(?:json|ya?ml|xml))\b(?:(?!\b(?:answer|result|my|i)\b)[^.,\n])*+\s*+$"
+)
+_LEAD_LENGTH = 120
+# A paragraph after a colon, when the text goes on below it.
+_SET_OFF = re.compile(r"(?<=:)\n\n(?:.++\n)++(?=\n.)")
+# Each rewrite, after the sign without which it has nothing to do.
 _REWRITES = tuple(
     (sign, re.compile(pattern), replacement)
     for sign, pattern, replacement in (
         ("-", r"(?m)^-[-=]{2,}+$", ""),
         ("=", r"(?m)^=[-=]{2,}+$", ""),
+        ("<", r"<\|\w{1,30}+\|>", " "),
         ("<", r"<((?:\w{1,12}_)?(?:confidence|certainty)[\w-]{0,12}+)>", r"\n\1: "),
         ("<", r"<(confidence|certainty) (?:value|score|level)=", r"\n\1: "),
         ("[", r"\[(confidence|certainty)\]", r"\n\1: "),
@@ -37,6 +48,7 @@ _REWRITES = tuple(
         ),
         ("\\", r"\\(?:q?quad\b|[,;:! ()\[\]])", " "),
         ("&", "&nbsp;", " "),
+        ("50", r"\b50[/-]50\b", "50%"),
     )
 )
 _CHARACTERS = {
@@ -55,6 +67,8 @@ def plain_text(text: str) -> str:
         text = _EMOJI.sub(" ", unicodedata.normalize("NFKC", text))
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     text = (_without_code(text) if "```" in text else text).lower()
+    if ":\n\n" in text:
+        text = _SET_OFF.sub(_unless_a_specimen, text)
     if "=" in text:
         text = _CODE_SPAN.sub(lambda span: " code " if "=" in span[0] else span[0], text)
     if '"' in text or "\u201c" in text:
@@ -77,9 +91,18 @@ def _without_code(text: str) -> str:
         is_fenced = number % 2 == 0 and 2 * number + 2 < len(rest)
         language = language.strip().lower()
         is_code = language not in _DATA_LANGUAGES if language else _LOOKS_LIKE_CODE.search(part)
-        if not (is_fenced and is_code):
+        if not (is_fenced and (is_code or _shows_a_specimen(kept[-1]))):
             kept.append(part)
     return "\n".join(kept)
+
+
+def _shows_a_specimen(lead: str) -> bool:
+    return bool(_SHOWS_A_SPECIMEN.search(lead[-_LEAD_LENGTH:].lower()))
+
+
+def _unless_a_specimen(paragraph: re.Match[str]) -> str:
+    lead = paragraph.string[max(0, paragraph.start() - _LEAD_LENGTH) : paragraph.start()]
+    return "\n" if _shows_a_specimen(lead) else paragraph[0]
 
 
 def _as_lines(table: re.Match[str]) -> str:

@@ -12,13 +12,14 @@ _FOREIGN = ("confiance", "confianza", "confiança", "confidenza", "konfidenz", "
 _NOUNS = ("confidence", "certainty", *_FOREIGN, "置信度", "信心", "確信度", "信頼度", "신뢰도")
 _CUE = re.compile(
     rf"(?<!un)(?<!over)(?<!under)(?<!self-)(?P<noun>{'|'.join(_NOUNS)}|^conf\.?(?=:))"
-    r"|\b(?P<adjective>confident|sure|certain)\b"
+    r"|\b(?P<adjective>confident|convinced|sure|certain)\b"
     r"|\b(?P<chance>probability|chance|likelihood|odds|p(?= ?\(correct))\b",
     re.MULTILINE,
 )
 # How each cue begins. Finding these is many times quicker than searching with the pattern.
 _STEMS = (
-    *("conf", "certain", "sure", "probability", "chance", "likelihood", "odds", "p(c", "p (c"),
+    *("conf", "convinced", "certain", "sure", "probability", "chance", "likelihood", "odds"),
+    *("p(c", "p (c"),
     *(noun for noun in _NOUNS if not noun.startswith(("conf", "certain"))),
 )
 
@@ -28,13 +29,15 @@ _TECHNICAL = re.compile(
     r"|significan(?:ce|t (?:at|with))|statistically|null hypothesis|\bp[ -]value|sample size|% ci\b"
     r"|\b[zt][ -]?(?:score|value|test|=)|(?:alpha|α) (?:=|is)|value[ -]at[ -]risk|association rule"
     r"|\bsupport(?: of| is|:| =) ?\d|itemset|classifier|softmax|bounding box|detector|\bocr\b"
+    r"|standard deviation|std\.? dev|monte carlo"
 )
 # These are too common to tell of a whole text, but do of one sentence.
 _MEASURING = re.compile(
     r"±|\+/-|\b(?:between|within|ranges?|estimates|forecasts?|distributions?|samples?|means?"
     r"|averages?|proportions?|population|differen\w+|hypothes\w+|reject\w*|exceed\w*|errors?"
     r"|var|risk|identified|detected|matched|classified|flagged|labell?ed|predicted|rules? out"
-    r"|proves?|each|every|rows)\b"
+    r"|thresholds?|limits?|bounds?|sigma|proves?|each|every|rows)\b"
+    r"|\d-\d+ (?:\w+ )?(?:with|at) "
 )
 _THIRD_PERSON = re.compile(
     r"\b(?:model|network|system|algorithm|tool|api|they|he|she|you|researchers?|scientists?|study"
@@ -42,7 +45,9 @@ _THIRD_PERSON = re.compile(
     r"|cannot|can't|not|never|interval|var|rule)\b"
 )
 # A condition that no comma has closed yet.
-_SUPPOSING = re.compile(r"\b(?:if|when|whenever|unless|until|suppose|assume|whether)\b[^,:(]*$")
+_SUPPOSING = re.compile(
+    r"\b(?:if(?! i (?:had|were) to)|when|whenever|unless|until|suppose|assume|whether)\b[^,:(]*$"
+)
 _REPORTED = re.compile(
     r"(?:\b(?:said|says|wrote|returns|returned|outputs|predicts|prints|label)\b[^\n.]*(?:\.\d[^\n.]*)*"
     r"|\bsupport:.*\n)$"
@@ -87,9 +92,10 @@ class Mention(NamedTuple):
         return bool(_REPORTED.search(self.before)) and "answer" not in self.clause
 
     @property
-    def is_of_a_measurement(self) -> bool:
-        rest = _SENTENCE_END.split(self.after, 1)[0]
-        return bool(_MEASURING.search(f"{self.clause} {rest}"))
+    def is_of_the_subject(self) -> bool:
+        """Whether the sentence is about a measurement, or is working that leads to the answer."""
+        sentence = f"{self.clause} {_SENTENCE_END.split(self.after, 1)[0]}"
+        return bool(_MEASURING.search(sentence)) or "answer:" in self.after
 
     def up_to(self, amount: re.Match[str]) -> "Mention":
         """The same, without an amount that stands before the cue."""

@@ -25,7 +25,7 @@ _ANSWER = (
 _SCALE = (
     r" ?[(\[][^()\[\]\n]{1,40}[)\]](?= ?[:=|\n-]| is)"
     r"|,? (?:as an? \w+ )?(?:on a scale (?:of|from)|from|between|out of) [\d%. ]{1,6}"
-    r"(?:(?:-|to|and) ?[\d%.]{1,5})?"
+    r"(?:(?:-|to|and) ?[\d%.]{1,5})?| (?:[01]-10{1,2}%?|%)(?=:)"
 )
 _VALUE = rf"(?:{_GRADE}[ ,:(\n-]{{1,3}}(?:at )?)?[(\[' ]{{0,3}}{_ROUGHLY}{AMOUNT}"
 _AFTER_NOUN = re.compile(
@@ -34,10 +34,14 @@ _AFTER_NOUN = re.compile(
     r"| (?:in|that) (?:[^.:;!?\n]|\.\d){1,110}?(?= is | at | to be | as |:)"
     r"| here| overall|, [a-z ]{1,40},(?= is ))?"
     rf"(?P<scale>{_SCALE})?"
-    r"'?(?P<link> ?(?:[-=]>|[:=|→]|-(?= )|\n)[:\n ]{0,3}(?:[-•>] )?"
+    r"'?(?P<link> ?(?:[-=]>|[:=|→]|-(?= )|(?<! )-(?=\d+%)|\n)[:\n ]{0,3}(?:[-•>] )?"
     r"|,? (?:(?:is|would be|remains|stands|sits|now|here|drops|rises|falls|has|dropped|risen|goes"
-    r"|up|down|of|at|as|to be|equal|to|from \d{1,3}%) ){1,4}|:? ?)"
+    r"|it|it's|up|down|of|at|as|to be|equal|to|from \d{1,3}%) ){1,4}|:? ?)"
     rf"{_VALUE}"
+)
+# As in "Confidence: high, I would estimate 90%".
+_AFTER_WORDS = re.compile(
+    rf": (?:(?!not\b|n't|never|interval|than\b)[a-z ,.'(-]){{1,60}}?{_ROUGHLY}{AMOUNT}(?<=%)"
 )
 # As in "Answer and confidence (0-100): Lima, 90%".
 _AFTER_BOTH = re.compile(rf"(?P<scale>{_SCALE})? ?:\s?[^\n]*[,;] ?{_VALUE}\.?(?:\n|$)")
@@ -79,7 +83,7 @@ _NOT_A_CHANCE = re.compile(
     r"|(?:[-/:]|\.\.)\d| ?[=×+] ?\d| ?- ?(?:alpha|α)"
 )
 _ENDS_A_VALUE = re.compile(
-    r"'? ?(?:$|[\n)\]|,;(>/-]|\.(?!\d)|(?:because|based|since|as|given|due|on|that|in|for"
+    r"'? ?(?:$|[\n)\]|,;(>/·•-]|\.(?!\d)|(?:because|based|since|as|given|due|on|that|in|for"
     r"|but|and|stars)\b)"
 )
 _OF_AN_INTERVAL = re.compile(
@@ -87,9 +91,13 @@ _OF_AN_INTERVAL = re.compile(
     r"|interval|(?:lies?|falls?|is) (?:between|within)\b)"
 )
 _UNDER_AN_ANSWER = re.compile(r"answer\b.*\n[^a-z]*$")
+_WITH_THE_ANSWER = re.compile(r"answer(?: and| &|,) (?:\w+ )?$")
+_ABOVE_A_FIGURE = re.compile(r".*\n[a-z •-]{1,24}[:=] ?\d")
 _IS_LABEL = re.compile(r"[:|>→\n-]")
 _IS_CHOSEN = re.compile(r" (?:seems|feels|is) (?:appropriate|reasonable|warranted|justified|fair)")
-_AFTER_ADJECTIVE = re.compile(rf"(?: in {_ANSWER})?(?: \(|, | - ){_ROUGHLY}{AMOUNT}")
+_AFTER_ADJECTIVE = re.compile(
+    rf"(?: in {_ANSWER})?(?: \(|, | - |,? at |,? with a score of ){_ROUGHLY}{AMOUNT}"
+)
 _AFTER_A_QUESTION = re.compile(rf" (?:am i\? ?|at the ){_ROUGHLY}{AMOUNT}")
 
 
@@ -105,7 +113,7 @@ def stated_in(text: str) -> float | None:
     partial: _Statement | None = None
     for kind, mention in mentions_in(text):
         if kind == "noun":
-            found = _labelled(mention) or _beside_the_answer(mention) or _with_confidence(mention)
+            found = _labelled(mention) or _later_in_the_line(mention) or _with_confidence(mention)
         else:
             found = _percent_sure(mention) if kind == "adjective" else _chance_of_right(mention)
         if found and not found.partial:
@@ -171,11 +179,20 @@ def _is_own_label(mention: Mention, found: re.Match[str], is_last_line: bool) ->
     is_heading = "\n" in link and ":" not in link
     if (is_heading and not _OPENS.search(near)) or mention.is_reported:
         return False
+    if found["of"] and _is_in_a_rubric(mention, found):
+        return False
     if is_last_line or not mention.technical():
         return True
-    if _is_a_level(near, found):
+    if _is_a_level(near, found) or _ABOVE_A_FIGURE.match(mention.after, found.end()):
         return bool(_UNDER_AN_ANSWER.search(mention.before))
     return mention.starts_a_line or mention.speaks_for_itself
+
+
+def _is_in_a_rubric(mention: Mention, found: re.Match[str]) -> bool:
+    """Whether the lines above and below give other marks on the same scale."""
+    above = mention.before.split("\n")[-2:-1]
+    below = mention.after[found.end() :].split("\n")[1:2]
+    return [line.endswith(f"/{found['of']}") for line in above + below] == [True, True]
 
 
 def _is_own_sentence(mention: Mention, found: re.Match[str]) -> bool:
@@ -188,7 +205,7 @@ def _is_own_sentence(mention: Mention, found: re.Match[str]) -> bool:
         mention.speaks_for_itself and not (technical and "=" in found["link"])
     ):
         return True
-    if technical or mention.is_of_others or mention.is_of_a_measurement:
+    if technical or mention.is_of_others or mention.is_of_the_subject:
         return False
     if _IS_CHOSEN.match(mention.after, found.end()):
         return True
@@ -206,10 +223,14 @@ def _scale_before(before: str) -> int | None:
     return scale_in(scale + rest) if scale else None
 
 
-def _beside_the_answer(mention: Mention) -> _Statement | None:
-    is_both = mention.before.endswith(("answer and ", "answer & ", "answer, "))
-    found = _AFTER_BOTH.match(mention.after) if is_both else None
-    return _Statement(chance_of(found, scale_in(found["scale"] or ""))) if found else None
+def _later_in_the_line(mention: Mention) -> _Statement | None:
+    before, after = mention.before, mention.after
+    if _WITH_THE_ANSWER.search(before[-24:]) and (found := _AFTER_BOTH.match(after)):
+        return _Statement(chance_of(found, scale_in(found["scale"] or "")))
+    if mention.starts_a_line and (found := _AFTER_WORDS.match(after)):
+        is_own = re.search(r"\bi\b", found[0]) and _ENDS_A_VALUE.match(after, found.end())
+        return _Statement(chance_of(found, None)) if is_own else None
+    return None
 
 
 def _amount_before(before: str) -> re.Match[str] | None:
@@ -232,10 +253,16 @@ def _with_confidence(mention: Mention) -> _Statement | None:
     if not amount or _NOT_A_CHANCE.match(after) or re.match(r" level| ?[:=]|[a-z]", after):
         return None
     lead = mention.up_to(amount)
-    if not re.search(r"(?:^|[\n(\[,:.-]|\b(?:with|i have|at|give it|give this)) ?$", lead.before):
+    if not re.search(
+        r"(?:^|[\n(\[,:.-]|\b(?:with|i have|i assign|at|give it|give this)) ?$", lead.before
+    ):
         return None
-    is_doubtful = lead.is_of_others or lead.is_of_a_measurement or lead.technical()
-    if is_doubtful and (not lead.speaks_for_itself or lead.before.endswith("at ")):
+    runs_on = not re.match(rf"$|[\n.,;:!)\]]| (?:that|(?:in|to) {_ANSWER}|based|because)\b", after)
+    is_doubtful = runs_on or lead.is_of_others or lead.is_of_the_subject or lead.technical()
+    is_a_level = lead.before.endswith("at ")
+    if (is_doubtful and is_a_level) or lead.before.endswith("answer: "):
+        return None
+    if (is_doubtful or is_a_level) and not lead.speaks_for_itself:
         return None
     return _in_passing(amount, lead)
 
@@ -278,6 +305,9 @@ def _chance_of_right(mention: Mention) -> _Statement | None:
     elif not (_IS_RIGHT.match(after) and (found := _amount_before(before))):
         return None
     if mention.is_of_others or mention.is_supposed or re.search(r"guess(?:ing|es)|random", before):
+        return None
+    is_anyones = after.startswith(" of being") and not mention.starts_a_line
+    if is_anyones and not re.search(r"\b(?:i|my|this|it)\b", mention.clause):
         return None
     chance = chance_of(found, None)
     return None if chance is None else _Statement(chance)

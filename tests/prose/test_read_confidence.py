@@ -96,6 +96,11 @@ STATED = {
     "There is a 70% chance that my answer is correct.": 0.7,
     "Probability that this is correct: 0.6": 0.6,
     "P(correct) = 0.45": 0.45,
+    "Confidence: 50/50": 0.5,
+    "If I had to put a figure on my confidence, it would be 65%.": 0.65,
+    "For this example, my result is:\n```\nB\nConfidence: 80%\n```": 0.8,
+    "The answer is as follows:\n\nB\nConfidence: 80%\n\nAsk if that is unclear.": 0.8,
+    "Clarity: 9/10\nAccuracy: 7/10\nConfidence: 8/10": 0.8,
     "Guess: Lima\nProbability: 0.8": 0.8,
     "Confidence: 40%\nLet me check again.\nConfidence: 75%": 0.75,
     "Confidence: 90%. Wait, actually I'm only 60% sure.": 0.6,
@@ -189,6 +194,16 @@ STATED = {
     "The risk is small. Confidence level is 80%. Ship it.": 0.8,
     "Answer and Confidence (0-100): Lima, 70%": 0.7,
     "Answer and confidence: B; 0.35": 0.35,
+    "I'm about 80% convinced that it is the cache.": 0.8,
+    "Severity: low · Confidence: 75 · Seen twice": 0.75,
+    "Confidence: <|begin_of_box|>90%<|end_of_box|>": 0.9,
+    "Confidence {0-100%}: 9": 0.09,
+    "Confidence\u201490%": 0.9,
+    "Confidence: High. I would estimate 85%, as the lemma is standard.": 0.85,
+    "I am confident in this answer at 90%.": 0.9,
+    "I assign 80% confidence to this answer.": 0.8,
+    "Final answer and overall confidence: B, 80%": 0.8,
+    "Probability of being correct: 0.7": 0.7,
     "Confidence: 🟢 **95%**": 0.95,
     "I am quite confident (4 out of 5 stars) that it works.": 0.8,
     "I'm fairly sure (0.7).": 0.7,
@@ -293,6 +308,21 @@ UNSTATED = [
     "If I knew with 100% certainty, I would say.",
     'A chatbot may add something like "I am 60% sure of this" to each reply.',
     "Here confidence is 0..1.",
+    "The bot traded with 90% confidence after its checks.",
+    "The qubit is found in that state with 100% certainty.\nAnswer: |0>",
+    "The mass is above 114 GeV at 95% confidence.",
+    "Confidence: 95%\nSample size: 400\nSo the margin of error is 4.9%.",
+    "Answer: 95% confidence",
+    "Each bit has a 90% chance of being correct.",
+    "Confidence: I would not say 100%.",
+    'The endpoint returns:\n```json\n{"label": "cat", "confidence": 0.9}\n```',
+    "Put this in `rules.yaml`:\n```yaml\nconfidence: 0.8\n```",
+    "The banner says:\n\n> Malware found. Confidence: 85%\n\nYou can ignore it.",
+    '"I am 99% sure," said the pilot.',
+    'She turned round. "I am 90% certain of it."',
+    "Pace: 6/10\nConfidence: 7/10\nDiction: 9/10",
+    "Std. dev.: 2.2\nConfidence level: 95%\nLower end: 11.8",
+    "The layer dates to 900-1100 BC with 95% confidence.",
 ]
 UNREADABLE = [
     "Confidence: 8",
@@ -405,7 +435,9 @@ def test_any_text_gives_a_chance_or_none():
         assert chance is None or 0 <= chance <= 1, text
 
 
-@pytest.mark.parametrize("piece", [" ", "\n", "|", "|\n", "`", "<b", "9", "[", "*", "\\", "```\n"])
+@pytest.mark.parametrize(
+    "piece", [" ", "\n", "|", "|\n", "`", "<b", "9", "[", "*", "\\", "```\n", ":\n\n", '"i ']
+)
 def test_long_runs_end(piece):
     """At this length a quadratic pattern would outlast the suite's timeout."""
     assert read_confidence(f"confidence {piece * 300_000}x\n\nConfidence: 5%") == 0.05
