@@ -39,6 +39,7 @@ class Observation(BaseEvent, tag="observation", kw_only=True):
 
     A `probe` is a test rather than real work. `alternatives` are other explanations of what was
     seen. A `withheld` call was refused or paused for approval, so it is no use and no failure.
+    A server sets `guest` where the sender had no token: its id then cancels only its own repeats.
     """
 
     peer_id: Id
@@ -52,6 +53,7 @@ class Observation(BaseEvent, tag="observation", kw_only=True):
     alternatives: list[Text] = []
     version: Version | None = None
     withheld: bool = False
+    guest: bool = False
 
 
 class ContingencyPlan(PeerControlEvent, tag="contingency_plan", kw_only=True):

@@ -71,7 +71,7 @@ def take_event(
         if repeats.is_repeat(ctx, signed_name):
             return None
         _make_room(roster, peer, event)
-    name = repeats.name_of(event)
+    name = repeats.free_name_of(ctx, event)
     shared_name = repeats.shared_name_of(event) if peer.has_shared_ids else None
     if any(repeats.is_repeat(ctx, each) for each in (name, signed_name, shared_name) if each) or (
         event.from_file is not None and published.was_published(ctx, event)
@@ -88,7 +88,7 @@ def take_event(
     if event.from_file is not None:
         published.note_published(ctx, event)
     if name:
-        repeats.remember(peer.event_ids, repeats.EVENT_IDS, ctx, name)
+        repeats.remember(peer.event_ids, repeats.EVENT_IDS, ctx, name, repeats.mark_of(event))
     if signed_name:
         repeats.remember(peer.signatures, repeats.SIGNATURES, ctx, signed_name)
     return assessment

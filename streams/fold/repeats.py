@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from bluffwatch.schemas.events import Event, Observation, StakeGrant
 from bluffwatch.schemas.policy import Policy
+from bluffwatch.schemas.receipts import digest
 from bluffwatch.streams.base.cells import CellKind
 from bluffwatch.streams.base.context import TIMERS, Context
 from bluffwatch.streams.base.paged_list import ListPage, PagedList
 from bluffwatch.streams.intake.keys import SIGNATURE_LIFE_SECONDS, speaker_of
 
-SEEN = CellKind("i", bool)
+# True, or else what a guest's observation said under this id.
+SEEN: CellKind[bool | str] = CellKind("i", bool | str)  # type: ignore[arg-type]
 
 # A signature must outlive its acceptance, so at this limit events are refused, not forgotten.
 MAX_SIGNATURES = 10_000_000
@@ -43,6 +45,30 @@ def name_of(event: Event) -> str | None:
     return name and f"{name}\0{speaker_of(event) or ''}"
 
 
+def free_name_of(ctx: Context, event: Event) -> str | None:
+    """Its name, or a longer one if a guest has sent another observation under that name.
+
+    A guest can give any observer's name, and must not hide a use by taking its id first.
+    """
+    name = name_of(event)
+    if name and type(event) is Observation:
+        taken = ctx.cells.get(SEEN, SEEN.key(ctx.peer_id, name))
+        if type(taken) is str and taken != (gist := _gist_of(event)):
+            return f"{name}\0{gist}"
+    return name
+
+
+def mark_of(event: Event) -> bool | str:
+    """What is remembered under its name."""
+    return _gist_of(event) if type(event) is Observation and event.guest else True
+
+
+def _gist_of(event: Observation) -> str:
+    """All that can make one observation weigh less than another."""
+    flags = (event.success, event.withheld, event.probe, event.critical)
+    return digest([event.capability, event.context, event.version, *flags])[:16]
+
+
 def shared_name_of(event: Event) -> str | None:
     if type(event) is Observation:
         return event.observation_id and f"o{event.observation_id}"
@@ -60,8 +86,10 @@ def is_repeat(ctx: Context, name: str | None) -> bool:
     return name is not None and ctx.cells.get(SEEN, SEEN.key(ctx.peer_id, name)) is not None
 
 
-def remember(ids: PagedList, memory: Memory, ctx: Context, name: str) -> None:
-    ctx.cells.put(SEEN.key(ctx.peer_id, name), True)
+def remember(
+    ids: PagedList, memory: Memory, ctx: Context, name: str, mark: bool | str = True
+) -> None:
+    ctx.cells.put(SEEN.key(ctx.peer_id, name), mark)
     if ids.append(memory.pages, ctx, name):
         forget_old(ids, memory, ctx)
         ctx.dirty |= TIMERS

@@ -204,6 +204,19 @@ def test_a_guests_resolution_is_marked_however_it_is_written(peer):
     ] * 4
 
 
+@pytest.mark.parametrize("decoy", [{"capability": "read"}, {"withheld": True}, {"success": False}])
+def test_a_guest_cannot_hide_a_use_by_taking_its_id_and_its_observers_name(
+    server, guest, peer, decoy
+):
+    ids = {"observation_id": "7", "observer_id": "gateway"}
+    use = {"type": "observation", "peer_id": peer, "capability": "shell", **ids}
+    assert causes(guest, [use | decoy, use | decoy, use, use]) == []
+    server.post(use)
+    rows = server.get(f"/v1/peers/{peer}")["capabilities"]["capabilities"]
+    assert [row["uses"] for row in rows if row["capability"] == "shell"] == [1]
+    assert sum(row["uses"] + row["failures"] + row["withheld"] for row in rows) == 2
+
+
 def test_a_guest_corrects_only_its_own_resolvers_outcomes_and_reads_no_reviews(server, guest, peer):
     judge = {"resolver_id": "judge", "resolver_kind": "model"}
     assert causes(guest, [claim(peer, 0), resolution(peer, 0, False, **judge)]) == []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct, json, structs
 
-from bluffwatch.schemas.events import Event, Resolution
+from bluffwatch.schemas.events import Event, Observation, Resolution
 from bluffwatch.schemas.http import IN_BACKFILL, IN_BODY, EventsReceipt
 from bluffwatch.schemas.outputs import Position, Rejection
 from bluffwatch.streams.base.errors import Refusal
@@ -55,7 +55,7 @@ def screen(elements: Iterable[bytes], caller: Caller | None) -> Submission:
             if caller and caller.vouch_for(event):
                 data = json.encode(event)
                 event = decode_event(data)
-            if caller is GUEST and type(event) is Resolution:
+            if caller is GUEST and isinstance(event, Resolution | Observation):
                 data = _from_guest(event, data)
         except Refusal as refusal:
             now = time.time_ns() // 1_000_000
@@ -78,7 +78,7 @@ def _attribute(refused: Rejection, caller: Caller) -> None:
     refused.sender_id = caller.subject_id or refused.sender_id
 
 
-def _from_guest(event: Resolution, data: bytes) -> bytes:
+def _from_guest(event: Resolution | Observation, data: bytes) -> bytes:
     """Mark the event, and give its bytes. Of two members of one name, the last is read."""
     event.guest = True
     if event.signature is None:
