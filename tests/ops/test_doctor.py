@@ -53,6 +53,7 @@ def test_it_finds_each_fault_of_a_cluster_and_says_what_to_do(cluster):
     reconfigure(cluster, "claims", "message.timestamp.type", "CreateTime")
     reconfigure(cluster, "resolutions", "retention.ms", "3600000")
     reconfigure(cluster, "ledger", "retention.ms", "604800000")
+    reconfigure(cluster, "rejected", "retention.bytes", "1000000")
     reconfigure(cluster, "verdicts", "cleanup.policy", "compact")
     cluster.send("control", [b"[]"] * 3)
     admin = cluster.admin()
@@ -63,6 +64,7 @@ def test_it_finds_each_fault_of_a_cluster_and_says_what_to_do(cluster):
         ("problem", "claims has message.timestamp.type=CreateTime", "type=LogAppendTime"),
         ("warning", "resolutions keeps records for 1 h", "retention.ms=604800000"),
         ("warning", "ledger has retention.ms=604800000", "retention.ms=-1"),
+        ("warning", "rejected keeps 1,000,000 bytes", "retention.bytes=-1"),
         ("problem", "verdicts", "cleanup.policy=delete"),
         ("problem", "control/0 were deleted before a worker read them", "send them again"),
     ):

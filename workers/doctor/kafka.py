@@ -89,6 +89,10 @@ def _retention(admin: Admin, configs: Mapping[str, Mapping[str, str]]) -> Iterat
         if (size := int(configs[name].get("retention.bytes", -1))) >= 0:
             found = f"{full} keeps {size:,} bytes a partition, so a flood can push out the unread"
             yield warning("Retention", found, _alter(admin, name, "retention.bytes=-1"))
+    if (size := int(configs.get("rejected", {}).get("retention.bytes", -1))) >= 0:
+        full = admin.settings.topic("rejected")
+        found = f"{full} keeps {size:,} bytes, so one sender's flood can push out the others'"
+        yield warning("Retention", found, _alter(admin, "rejected", "retention.bytes=-1"))
     if "compact" in configs.get("verdicts", {}).get("cleanup.policy", ""):
         full = admin.settings.topic("verdicts")
         found = f"{full} is compacted, so all but a peer's last verdict can vanish"

@@ -82,6 +82,9 @@ def _config(name: str) -> dict[str, str]:
         return _BROKER_TIME | _FOR_EVER | {"unclean.leader.election.enable": "false"}
     if name == "verdicts":
         return _FOR_EVER
+    if name == "rejected":
+        # Under a limit on size, one sender's flood would push out the others' rejections.
+        return {"retention.bytes": "-1"}
     return _BROKER_TIME if name in INPUT_TOPICS else {}
 
 
