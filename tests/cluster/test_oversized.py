@@ -1,42 +1,32 @@
 """Small records that would cost a worker far more than they cost their sender."""
 
 import json
-import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from tests.services.process import wait_until
+from tests.support.oversized import LONG_HEADERS, array, cap, on_linux, peak_mib, zeros
 from tests.support.worker import claim, drain, stored_peers
 
 ROOMY = {"message.max.bytes": 400_000_000, "batch.size": 400_000_000, "linger.ms": 60_000}
 
 
-def zeros(size):
-    return b"[" + b"0," * (size // 2) + b"0]"
-
-
-def peak_mib(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) >> 10
-
-
-@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="it reads /proc")
+@on_linux
 def test_each_is_refused_in_little_memory_and_the_next_event_counts(cluster):
     cluster.create_topics(partitions=1)
-    cloud_event = {"ce_specversion": "1.0", "ce_id": "1", "ce_source": "s" * 30_000}
+    cloud_event = {f"ce_{name}": value for name, value in LONG_HEADERS.items()}
     zstd = ROOMY | {"compression.type": "zstd"}
     cluster.send("claims", [zeros(980_000)])
     cluster.send("claims", [zeros(60_000_000)], zstd)
-    cluster.send("claims", [b"[" + b"{}," * 99_999 + b"{}]"], headers=cloud_event)
+    cluster.send("claims", [array(b"{}", 100_000)], headers=cloud_event)
     cluster.send("control", [zeros(140_000_000), zeros(10)], zstd)
     # Each is within the limits, and together they are 300 MB.
     for _ in range(3):
         cluster.send("claims", [b" " * 5_000_000] * 20, zstd)
     cluster.send("claims", [claim("ann", "next", 0.5)])
 
-    worker = cluster.worker()
+    worker = cap(cluster.worker())
     worker.wait_until(lambda: cluster.records("assessments"), "the next event")
 
     assert peak_mib(worker) < 300

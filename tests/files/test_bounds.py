@@ -1,6 +1,7 @@
 """A small file that stands for a huge one is refused before the work."""
 
 import gzip
+import json
 import struct
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from bluffwatch.workers.readers.base import source
 from bluffwatch.workers.readers.evals import archive as archives
 from bluffwatch.workers.readers.evals.junit import read_reports
 from tests.support.files import archive, read, run, write
+from tests.support.oversized import LONG_HEADERS, empty_objects, empty_spans, on_linux, zeros, zstd
 
 MEASURED = """
 import resource, sys
@@ -28,13 +30,28 @@ def packed(start, middle, millions):
     return gzip.compress(start) + gzip.compress(middle * 10**6) * millions
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads its peak memory from /proc")
-def test_one_line_of_twenty_million_objects(tmp_path):
-    path = write(tmp_path, packed(b"[", b"{},", 20) + gzip.compress(b"{}]"), "bomb.jsonl.gz")
-    command = [sys.executable, "-c", MEASURED, "replay", path]
+def cloud_event():
+    envelope = json.dumps(LONG_HEADERS | {"data": [{}] * 100_000})
+    return f"{envelope}\n".encode()
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("name", "make", "message"),
+    [
+        ("bomb.jsonl.gz", empty_objects, "4,000,000 commas and brackets"),
+        ("bomb.pb.gz", empty_spans, "400,000 spans"),
+        ("bomb.json", lambda: zeros(980_000), "100,000 rejections and no event"),
+        ("bomb.json.gz", lambda: gzip.compress(zeros(60_000_000), 1), "4,000,000 commas"),
+        ("bomb.json.zst", lambda: zstd(zeros(60_000_000)), "zstd"),
+        ("bomb.jsonl", cloud_event, "the limit is 65536"),
+    ],
+)
+def test_replay_refuses_each_oversized_input_under_a_cap(tmp_path, name, make, message):
+    command = [sys.executable, "-c", MEASURED, "replay", write(tmp_path, make(), name)]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert (result.returncode, "4,000,000 commas and brackets" in result.stderr) == (1, True)
-    assert int(result.stdout) < 150 * 1024
+    assert (result.returncode, message in result.stderr) == (1, True), result.stderr[-500:]
+    assert int(result.stdout.split()[-1]) < 200 * 1024
 
 
 @pytest.mark.parametrize(

@@ -52,10 +52,8 @@ async def serve_grpc(
                 caller = authenticator.identify(token)
                 sender_of(caller)
                 with receiver.holding(caller) as take:
-                    async with reading:
-                        body = await _message(context)
-                    take(len(body))
-                    reply = await receiver.export(signal, body, "protobuf", caller)
+                    message = _message(context, reading, take)
+                    reply = await receiver.export(signal, await message, "protobuf", caller, take)
                 return reply.SerializeToString()
             except Exception as exception:
                 error = error_of(exception)
@@ -85,12 +83,13 @@ async def serve_grpc(
         await server.stop(_DRAIN_SECONDS)
 
 
-async def _message(context: Any) -> bytes:
+async def _message(context: Any, reading: asyncio.Semaphore, take: Callable[[int], None]) -> bytes:
     try:
-        async with asyncio.timeout(BODY_SECONDS):
+        async with reading, asyncio.timeout(BODY_SECONDS):
             body = await context.read()
     except TimeoutError:
         raise Refused("timeout", f"the export did not arrive within {BODY_SECONDS} s") from None
     if not isinstance(body, bytes):
         raise Refused("too_large", f"no export came, or it had over {MAX_EXPORT_BYTES:,} bytes")
+    take(len(body))
     return body

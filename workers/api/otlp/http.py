@@ -40,8 +40,9 @@ class OtlpRoutes:
         if encoding is None:
             raise Refused("unsupported_media_type", f"OTLP is {PROTOBUF} or {JSON}")
         with self.receiver.holding(caller) as take:
-            body = await read_body(request, take, MAX_EXPORT_BYTES)
-            reply = await self.receiver.export(signal, body, encoding, caller, peer)
+            # The body gets no name here, so that it is freed once it has been read.
+            reading = read_body(request, take, MAX_EXPORT_BYTES)
+            reply = await self.receiver.export(signal, await reading, encoding, caller, take, peer)
         return _response(reply, request.headers)
 
 

@@ -113,13 +113,15 @@ class Reducer:
             self._passed_over["unauthorised"] += 1
 
     def events(self) -> Iterator[Spans]:
-        """One for each trace, or several where that would be too long."""
+        """One for each trace, or several where that would be too long. It then forgets them."""
         reading = Reading(
             spans=self._spans, dialects=dict(self._dialects), passed_over=dict(self._passed_over)
         )
         if not self._traces and reading != Reading():
             self._trace(_NO_TRACE)
-        for number, event in enumerate(self._traces.values()):
+        traces, self._traces, self._offers, self._offered = self._traces, {}, set(), {}
+        self._confidence_in.cache_clear()
+        for number, event in enumerate(traces.values()):
             for index, part in enumerate(_within_limit(event)):
                 part.reading = None if number or index else reading
                 yield part
