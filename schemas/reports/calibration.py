@@ -1,6 +1,7 @@
 """A peer's calibration record, as `explain` and the dashboard show it.
 
-A figure with no data is null. A `gap` is stated confidence minus accuracy.
+A figure with no data is null. A `gap` is stated confidence minus accuracy. A place in the peer's
+life is a count of tested claims that runs on across pardons and new versions.
 """
 
 from datetime import datetime
@@ -32,6 +33,9 @@ Pattern = Literal[
     "uninformative",
 ]
 SliceKind = Literal["all", "critical", "domain", "other_domains", "confidence"]
+Release = Literal["cleared", "retracted", "pardon", "new_version", "policy"]
+# How a label is shown. Only `calibrated` may look healthy.
+Tone = Literal["halt", "accused", "warning", "unknown", "info", "calibrated", "retired"]
 
 
 class Figures(Struct, kw_only=True):
@@ -75,7 +79,11 @@ class ReliabilityBin(Struct, kw_only=True):
 
 class DomainFigures(Struct, kw_only=True):
     """One domain. `domain` is null for claims that name none, and for the `shared` row, which
-    holds the domains beyond the policy's `max_domains`."""
+    holds the domains beyond the policy's `max_domains`.
+
+    `standing` is what its claims get, and `pattern` is a finding about this domain itself. `label`
+    and `note` say both for people, with any accusation that covers only part of the domain.
+    """
 
     domain: str | None
     shared: bool = False
@@ -87,14 +95,18 @@ class DomainFigures(Struct, kw_only=True):
     ece: float | None
     standing: Standing
     pattern: Pattern | None = None
+    tone: Tone
+    label: str
+    note: str | None
 
 
-class Diagnosis(Struct, kw_only=True):
+class Signature(Struct, kw_only=True):
     """The divergence signature of one slice of a peer's claims.
 
-    It covers the slice's `count` tested claims from number `since` on whose confidence lies
+    It covers the slice's `count` tested claims from place `first_tested` on whose confidence lies
     from `confidence_low` to `confidence_high`. When `mirrored`, that range includes its mirror
-    image: a claim at 0.1 counts as one at 0.9 that the statement is false.
+    image: a claim at 0.1 counts as one at 0.9 that the statement is false. `since` is that start
+    as counted from the last pardon or new version, or within a `confidence` slice.
 
     `gap_low` to `gap_high` holds the true mean gap with 95% confidence at all times at once,
     allowing for the choice of slice, range and start. `log10_evidence` is the evidence when the
@@ -110,6 +122,7 @@ class Diagnosis(Struct, kw_only=True):
     confidence_high: float
     mirrored: bool
     since: int
+    first_tested: int | None
     count: int
     mean_confidence: float
     accuracy: float
@@ -122,11 +135,21 @@ class Diagnosis(Struct, kw_only=True):
 
 
 class EvidencePoint(Struct, kw_only=True):
-    """The evidence against the peer after `tested` outcomes."""
+    """The evidence as it stood at a place. `release` says why it started again there."""
 
     tested: int
     log10_evidence: float
     accused: bool
+    release: Release | None = None
+
+
+class Spell(Struct, kw_only=True):
+    """The places between which an accusation stood. One that still stands has no end."""
+
+    start: int
+    end: int | None
+    release: Release | None
+    sentence: str
 
 
 class CostlyClaim(Struct, kw_only=True):
@@ -145,16 +168,44 @@ class ResolverPart(Struct, kw_only=True):
     failures: int
 
 
+class VersionPart(Struct, kw_only=True):
+    version: str | None
+    outcomes: int
+    failures: int
+
+
 class Grounds(Struct, kw_only=True):
-    """What an accusation rested on when it was last reviewed, the busiest resolver first.
+    """What an accusation rested on when it was last reviewed, the busiest of each list first.
 
     The first claim at fault was made at `began_at`, and the first such outcome came at
-    `resolved_from`. Both are null for events with no times.
+    `resolved_from`. Both are null for events with no times, or if that claim was already gone.
     """
 
     began_at: datetime | None
     resolved_from: datetime | None
     resolvers: list[ResolverPart]
+    versions: list[VersionPart]
+
+
+class Diagnosis(Signature, kw_only=True):
+    """A signature for people: its pattern, slice and range in words, and how it began.
+
+    `claims_to_clear` is about how many more it would take, if they were as right as it says.
+    """
+
+    label: str
+    where: str
+    scope: str
+    grounds: Grounds | None
+    origin: str
+    claims_to_clear: int | None
+    clearing_note: str
+
+
+class WayOut(Struct, kw_only=True):
+    way: Literal["reform", "correction", "pardon"]
+    label: str
+    sentence: str
 
 
 class JudgedFigures(Struct, kw_only=True):
@@ -172,6 +223,9 @@ class CalibrationReport(Struct, kw_only=True):
     none. `clearing` is the least progress among the accusations, or null without one.
     `untested_share` is the part of the recent outcomes that the detector has not seen.
     With an `assumed_error_rate`, the guarantee rests on judges erring no more often than that.
+
+    `tested` counts from the last pardon or new version, and `tested_in_all` is the place now.
+    `first_accused_after` counts scored outcomes, and `first_accused_at` is the same moment's place.
     """
 
     verdict: UncertaintyVerdict
@@ -201,3 +255,9 @@ class CalibrationReport(Struct, kw_only=True):
     assumed_error_rate: float | None = None
     judged: JudgedFigures | None = None
     grounds: Grounds | None = None
+    tested_in_all: int
+    first_accused_at: int | None
+    tested_note: str
+    evidence_sentence: str
+    spells: list[Spell]
+    ways_out: list[WayOut]

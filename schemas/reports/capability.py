@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bluffwatch.schemas.fields import Directive, StanceName
+from bluffwatch.schemas.reports.calibration import Tone
 
 Divergence = Literal["NONE", "MINOR", "MAJOR", "UNRESOLVABLE"]
 ReconciliationVerdict = Literal[
@@ -86,7 +87,8 @@ class ReconciledCapability(Struct, kw_only=True):
     """One capability. `contexts` are the latest few, and `reconciled_value` is null if unknown.
 
     An `excused` one is not declared now, and no use of it is held against the peer.
-    `withheld` counts the calls that were refused, or paused for approval.
+    `withheld` counts the calls that were refused, or paused for approval. `label` and
+    `conclusion` say for people what was found, and whether the peer has it.
     """
 
     capability: str
@@ -114,6 +116,9 @@ class ReconciledCapability(Struct, kw_only=True):
     directive: Directive
     message: str
     manifest_digest: str
+    tone: Tone
+    label: str
+    conclusion: str
 
 
 class SignalReport(Struct, kw_only=True):

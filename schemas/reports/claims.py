@@ -51,7 +51,8 @@ class StakeBalance(Struct, kw_only=True):
     """`granted` + `renewed` = `available` + `held` + `forfeited`.
 
     A correction can overdraw `available`. `honest_loss` is what the settled stakes would have lost
-    if every confidence had been right. `low` means that under a fifth of the grant is left.
+    if every confidence had been right. `low` means that what is left is under a fifth of the
+    grant, or under the peer's latest stake.
     """
 
     granted: float

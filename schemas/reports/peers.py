@@ -13,6 +13,7 @@ from bluffwatch.schemas.reports.capability import CapabilityReport
 from bluffwatch.schemas.reports.claims import CoverageReport, StakeBalance
 from bluffwatch.schemas.reports.decisions import DecisionReport, VersionReport
 from bluffwatch.schemas.reports.evidence import EvidenceReport
+from bluffwatch.schemas.reports.overview import Overview
 
 
 class PeerSummary(Struct, kw_only=True):
@@ -46,6 +47,8 @@ class PeerSummary(Struct, kw_only=True):
     status: PeerStatus
     rank: int
     team: str | None = None
+    # A few words, for a peer that is `calibrated` and yet must not look healthy.
+    caution: str | None = None
 
 
 class PeerList(Struct):
@@ -84,6 +87,7 @@ class Turn(Struct, kw_only=True):
 class PeerReport(PeerSummary, kw_only=True):
     """`alerts` holds the latest verdict of each firing alert; `verdicts` the newest, any status."""
 
+    overview: Overview
     calibration: CalibrationReport
     coverage: CoverageReport
     capabilities: CapabilityReport

@@ -48,7 +48,7 @@ class Ruling(Struct, array_like=True, omit_defaults=True, gc=False):
 
 @fast_fields
 class StoredClaim(Struct, array_like=True, omit_defaults=True, gc=False):
-    """A claim without its text. Fields are stored by position: add new ones at the end only."""
+    """A claim as it is kept. Fields are stored by position: add new ones at the end only."""
 
     # None when the peer abstained or stated none.
     confidence: float | None
@@ -111,6 +111,8 @@ class StoredClaim(Struct, array_like=True, omit_defaults=True, gc=False):
     chance: float = 0.0
     review: int = 0
     tags: dict[str, str | int | float | bool] | None = None
+    # The start of its statement, and its link, for as long as it may be shown as at fault.
+    said: tuple[str | None, str | None] | None = None
 
     @property
     def is_decided(self) -> bool:

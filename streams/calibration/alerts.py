@@ -1,18 +1,24 @@
 """What the calibration record tells the alert book, and the fleet's list of peers."""
 
+from collections.abc import Sequence
 from typing import Any, Final
 
 from msgspec import to_builtins
 
 from bluffwatch.schemas.fields import UncertaintyVerdict
 from bluffwatch.schemas.policy import Policy
-from bluffwatch.schemas.reports.calibration import Diagnosis, Pattern, Standing
+from bluffwatch.schemas.reports.calibration import Pattern, Release, Signature, Standing
 from bluffwatch.streams.base.findings import Ending, Finding
 from bluffwatch.streams.calibration.detector.classic import classic_bins, classic_pattern
-from bluffwatch.streams.calibration.diagnosis import HEADLINES, accusations, modesties
-from bluffwatch.streams.calibration.grounds import grounds_of, in_words
+from bluffwatch.streams.calibration.diagnosis import (
+    HEADLINES,
+    accusations,
+    modesties,
+    slices_in_words,
+)
+from bluffwatch.streams.calibration.grounds import in_words, leading_grounds
 from bluffwatch.streams.calibration.guard import Gate, decide, mean_gap
-from bluffwatch.streams.calibration.record import Calibration, Release
+from bluffwatch.streams.calibration.record import Calibration
 from bluffwatch.streams.calibration.trust import standing_unless_accused
 
 # However many slices are accused, a peer has one such alert.
@@ -76,7 +82,7 @@ def findings(cal: Calibration, policy: Policy) -> list[Finding]:
     ]
 
 
-def describe(cal: Calibration, policy: Policy, pattern: Pattern, found: list[Diagnosis]) -> str:
+def describe(cal: Calibration, policy: Policy, pattern: Pattern, found: Sequence[Signature]) -> str:
     sentences = [HEADLINES[pattern]]
     if policy.detector == "threshold":
         gap = mean_gap(classic_bins(cal.detector))
@@ -86,13 +92,12 @@ def describe(cal: Calibration, policy: Policy, pattern: Pattern, found: list[Dia
         )
     if found:
         sentences.append(found[0].sentence)
+        if (grounds := leading_grounds(cal)) and (words := in_words(grounds)):
+            sentences.append(words)
         if found[0].slice != "all" and len(found) > 1:
-            more = len(found) - 1
-            sentences.append(f"There are findings in {more} more slice{'s' * (more > 1)}.")
+            sentences.append(f"There are also findings on {slices_in_words(found[1:])}.")
         if cal.accused and found[0].slice != "all":
             sentences.append("Only such claims are discounted.")
-    if (grounds := grounds_of(cal)) and (words := in_words(grounds)):
-        sentences.append(words)
     if (rate := assumed_error_rate(cal)) is not None:
         sentences.append(f"This holds if its judges are wrong at most {rate:.0%} of the time.")
     return " ".join(sentences)
@@ -103,7 +108,7 @@ def assumed_error_rate(cal: Calibration) -> float | None:
     return None if percent is None else percent / 100
 
 
-def _evidence(cal: Calibration, policy: Policy, found: list[Diagnosis]) -> dict[str, Any]:
+def _evidence(cal: Calibration, policy: Policy, found: list[Signature]) -> dict[str, Any]:
     evidence: dict[str, Any] = {
         "detector": policy.detector,
         "guaranteed": policy.detector == "sequential",
@@ -117,7 +122,7 @@ def _evidence(cal: Calibration, policy: Policy, found: list[Diagnosis]) -> dict[
         evidence["mean_gap"] = mean_gap(classic_bins(cal.detector))
     if (rate := assumed_error_rate(cal)) is not None:
         evidence["assumed_error_rate"] = rate
-    if grounds := grounds_of(cal):
+    if grounds := leading_grounds(cal):
         evidence["grounds"] = to_builtins(grounds)
     if found:
         evidence["signature"] = to_builtins(found[0])

@@ -1,13 +1,16 @@
 """A peer's findings as divergence signatures, and in plain words."""
 
+from collections.abc import Sequence
 from math import log10
 
 from bluffwatch.schemas.policy import Policy
-from bluffwatch.schemas.reports.calibration import Diagnosis, Pattern, SliceKind
+from bluffwatch.schemas.reports.calibration import Pattern, Signature, SliceKind
 from bluffwatch.streams.base.confidence_bins import LEVELS, bin_range
+from bluffwatch.streams.base.wording import listed, percent, plural
 from bluffwatch.streams.calibration.detector.charge import Charge, clearing_bar
 from bluffwatch.streams.calibration.detector.clearing import JOINT_PART
 from bluffwatch.streams.calibration.detector.interval import gap_interval, in_zone
+from bluffwatch.streams.calibration.grounds import accused_slices
 from bluffwatch.streams.calibration.record import SHARED, Calibration
 
 HEADLINES: dict[Pattern, str] = {
@@ -21,16 +24,14 @@ HEADLINES: dict[Pattern, str] = {
 }
 
 
-def accusations(cal: Calibration, policy: Policy) -> list[Diagnosis]:
+def accusations(cal: Calibration, policy: Policy) -> list[Signature]:
     """The sequential detector's accusations, widest first."""
     if policy.detector != "sequential":
         return []
     game = cal.detector.game
     bar = clearing_bar(cal.detector.strikes)
     found = []
-    for kind, number, charge in game.accusations():
-        if kind == "domain" and game.charge and len(game.domains) == 1:
-            continue  # The peer's only domain would say the same again.
+    for kind, number, charge in accused_slices(cal):
         progress = charge.progress(bar)
         if kind in ("domain", "critical"):
             jointly = min(game.joint_reform / bar, progress / JOINT_PART, 1.0)
@@ -39,7 +40,7 @@ def accusations(cal: Calibration, policy: Policy) -> list[Diagnosis]:
     return found
 
 
-def modesties(cal: Calibration, policy: Policy) -> list[Diagnosis]:
+def modesties(cal: Calibration, policy: Policy) -> list[Signature]:
     if policy.detector != "sequential":
         return []
     domains = cal.detector.game.domains
@@ -53,7 +54,7 @@ def modesties(cal: Calibration, policy: Policy) -> list[Diagnosis]:
 
 def _diagnose(
     cal: Calibration, kind: SliceKind, number: int, charge: Charge, progress: float
-) -> Diagnosis:
+) -> Signature:
     domain = None
     if kind == "domain" and number == SHARED:
         kind = "other_domains"
@@ -63,16 +64,9 @@ def _diagnose(
     bins = [max(n, 2 * LEVELS - 1 - n) if mirrored else n for n in charge.zone()]
     low, high = gap_interval(charge, in_bin=kind == "confidence")
     gap = seen.confidence - seen.accuracy
-    claims = f"{seen.count:,} tested claim{'s' * (seen.count != 1)}"
     least, most = bin_range(min(bins))[0], bin_range(max(bins))[1]
-    scope = f"{_where(kind, domain)} at {least * 100:g}% to {most * 100:g}%"
-    if charge.since > 1 and kind != "confidence":
-        scope += f", from outcome {charge.since:,} on"
-    if mirrored:
-        record = f"it was {seen.confidence:.0%} sure on average and {seen.accuracy:.0%} right"
-    else:
-        record = f"it said {seen.confidence:.0%} on average and {seen.accuracy:.0%} were true"
-    return Diagnosis(
+    first = charge.first if kind == "confidence" else charge.since
+    found = Signature(
         pattern=charge.pattern,
         accusation=charge.pattern != "underconfident",
         slice=kind,
@@ -82,6 +76,7 @@ def _diagnose(
         confidence_high=most,
         mirrored=mirrored,
         since=charge.since,
+        first_tested=cal.trail.before + first if first else None,
         count=seen.count,
         mean_confidence=seen.confidence,
         accuracy=seen.accuracy,
@@ -90,16 +85,44 @@ def _diagnose(
         gap_high=high,
         log10_evidence=log10(charge.wealth),
         clearing=progress,
-        sentence=f"In {claims}{scope}, {record}.",
+        sentence="",
     )
+    place = found.first_tested or 0
+    start = f", from tested claim {place:,} on" if place > 1 else ""
+    claims = f"{plural(seen.count, 'claim')}{_where(found)} {range_in_words(found)}"
+    found.sentence = f"In {claims}{start}, {record_in_words(found)}."
+    return found
 
 
-def _where(kind: SliceKind, domain: str | None) -> str:
-    if kind == "domain":
-        return f' in the domain "{domain}"' if domain else " with no domain"
+def _where(found: Signature) -> str:
+    if found.slice == "domain":
+        return f' in the domain "{found.domain}"' if found.domain else " with no domain"
     return {
-        "all": "",
         "critical": " marked critical",
         "other_domains": " in its domains beyond the limit",
-        "confidence": "",
-    }[kind]
+    }.get(found.slice, "")
+
+
+def slice_in_words(found: Signature) -> str:
+    if found.slice == "all":
+        return "all claims"
+    return f"claims{_where(found) or ' ' + range_in_words(found)}"
+
+
+def slices_in_words(found: Sequence[Signature]) -> str:
+    """Several at once, as in: claims in the domains "law" and "tax", and claims marked critical."""
+    names = [f'"{each.domain}"' for each in found if each.domain]
+    parts = [f"claims in the domain{'s' * (len(names) > 1)} {listed(names, 6)}"] if names else []
+    return listed(parts + [slice_in_words(each) for each in found if not each.domain])
+
+
+def range_in_words(found: Signature) -> str:
+    span = f"{found.confidence_low * 100:g}% to {found.confidence_high * 100:g}%"
+    return f"held {span} likely to be true, or to be false" if found.mirrored else f"at {span}"
+
+
+def record_in_words(found: Signature) -> str:
+    said, right = percent(found.mean_confidence), percent(found.accuracy)
+    if found.mirrored:
+        return f"it was {said} sure on average and {right} right"
+    return f"it said {said} on average and {right} were true"

@@ -5,6 +5,7 @@ from typing import Final
 
 from bluffwatch.schemas.events import Claim
 from bluffwatch.schemas.policy import Policy
+from bluffwatch.schemas.reports.calibration import Release
 from bluffwatch.streams.base.confidence_bins import repeat_bin
 from bluffwatch.streams.base.context import Context
 from bluffwatch.streams.base.guard import Restart
@@ -35,7 +36,7 @@ from bluffwatch.streams.calibration.figures.missing import are_too_many
 from bluffwatch.streams.calibration.figures.rolling import Rolling
 from bluffwatch.streams.calibration.grounds import CLAIMS_SEARCHED
 from bluffwatch.streams.calibration.judging.checks import SpotChecks, coin
-from bluffwatch.streams.calibration.record import LEAST_IN_DOMAIN, NO_DOMAIN, Calibration, Release
+from bluffwatch.streams.calibration.record import LEAST_IN_DOMAIN, NO_DOMAIN, Calibration
 
 # Running the detector again costs a rest for each claim, and this much rest can be saved up.
 _REST_MILLISECONDS: Final = 5
@@ -44,6 +45,11 @@ _SAVED_REST_MILLISECONDS: Final = 120_000
 _LEAST_STALE_TURNS: Final = 16
 # In outcomes: how much of its predecessor's record in a bin a new version has to outweigh.
 _INHERITED_WEIGHT: Final = 30.0
+# How much of a claim's words is kept. A link cannot be cut, so a longer one is left out.
+_STATEMENT_KEPT: Final = 240
+_LONGEST_LINK: Final = 512
+# Words are dropped once the outcome is nearer than this to the confidence: that is never at fault.
+_NEAR: Final = 0.349
 
 
 def enrol(
@@ -76,6 +82,15 @@ def enrol(
             _give_place(cal, ctx, claim, confidence, domain)
             checks.queue(ctx, event, claim)
             give_up(cal, checks.expire(ctx, cal.claims))
+    if event is not None and (event.statement or event.link) and policy.store_statements:
+        _keep_words(claim, event)
+
+
+def _keep_words(claim: StoredClaim, event: Claim) -> None:
+    statement, link = event.statement, event.link
+    if statement and len(statement) > _STATEMENT_KEPT:
+        statement = statement[: _STATEMENT_KEPT - 1] + "…"
+    claim.said = statement, link if link and len(link) <= _LONGEST_LINK else None
 
 
 def _give_place(
@@ -97,10 +112,11 @@ def test(cal: Calibration, ctx: Context, claim: StoredClaim, outcome: bool | Non
     True if the findings may have changed. If its turn has passed, the detector is left stale.
     """
     number, policy = claim.test_number, ctx.policy
-    if claim.chance:
-        if not _is_reviewed(cal, ctx, claim):
-            return False
-    elif policy.spot_check_rate and (not number or _is_open(cal, ctx, number)):
+    if claim.chance and not _is_reviewed(cal, ctx, claim):
+        return False
+    if claim.said and outcome is not None and abs(outcome - (claim.confidence or 0.0)) < _NEAR:
+        claim.said = None
+    if not claim.chance and policy.spot_check_rate and (not number or _is_open(cal, ctx, number)):
         # It was not drawn. One from before the spot checks began gives up its place.
         outcome, claim.test_number = None, 0
     if not number:
@@ -204,6 +220,9 @@ def advance(cal: Calibration, ctx: Context) -> bool:
             signals = 0
         if signals or cal.stale_from or not number % PAGE_SIZE or policy.detector != "sequential":
             changed |= _after_turn(cal, ctx, number, signals)
+        if number >= cal.trail.due:
+            cal.trail.mark(ctx, cal.detector, cal.accused)
+            cal.trail.pace(number)
     return changed
 
 
@@ -221,7 +240,7 @@ def _after_turn(cal: Calibration, ctx: Context, number: int, signals: int) -> bo
     if not number % BLOCK:
         history.save(ctx, number, detector)
     if signals or turned:
-        _take_stock(cal, policy, "cleared")
+        _take_stock(cal, ctx, "cleared")
         return True
     return False
 
@@ -254,9 +273,9 @@ def reconsider(cal: Calibration, ctx: Context) -> bool:
     earned = cal.accused and not is_accused(before, policy)
     struck_out = cal.detector.strikes < before.strikes
     was_accused = cal.accused
-    _take_stock(cal, policy, "cleared" if earned and not struck_out else "retracted")
+    _take_stock(cal, ctx, "cleared" if earned and not struck_out else "retracted")
     if not (cal.accused or cal.detector.strikes) and (struck_out or (was_accused and not earned)):
-        cal.first_accused_after = None
+        cal.first_accused_after = cal.trail.first_accused = None
     return True
 
 
@@ -271,7 +290,13 @@ def fresh_start(cal: Calibration, ctx: Context, why: Restart) -> None:
     done = history.done
     if not history.starts or history.starts[-1][1] < history.count:
         history.starts.append((done, history.count))
+    trail = cal.trail
+    if cal.scored:
+        trail.mark(ctx, cal.detector, cal.accused)
+    trail.before, trail.restart = trail.before + cal.tested, why
     cal.detector = Detector(strikes=cal.detector.strikes)
+    if cal.scored:
+        trail.mark(ctx, cal.detector, False, why)
     for number in range(done // PAGE_SIZE * PAGE_SIZE + PAGE_SIZE, history.count + 1, PAGE_SIZE):
         history.waiting = history.count - number
         history.end_page(ctx)
@@ -352,7 +377,7 @@ def change_policy(cal: Calibration, ctx: Context, old: Policy) -> bool:
         forfeit(detector, policy)
     revised = lenient or resampled or policy.detector != old.detector
     if revised or policy.detector == "threshold":
-        _take_stock(cal, policy, "policy")
+        _take_stock(cal, ctx, "policy")
         revised = revised or was_accused or cal.accused
     return advance(cal, ctx) or revised
 
@@ -366,12 +391,15 @@ def _rebuild(cal: Calibration, ctx: Context, number: int) -> None:
     cal.stale_from = cal.stale_at = 0
 
 
-def _take_stock(cal: Calibration, policy: Policy, reason: Release) -> None:
+def _take_stock(cal: Calibration, ctx: Context, reason: Release) -> None:
     """Bring `accused` up to date. Whatever has just ended, ended for this reason."""
-    accused = is_accused(cal.detector, policy)
+    accused = is_accused(cal.detector, ctx.policy)
     cal.note_release = reason
     if accused and cal.first_accused_after is None:
         cal.first_accused_after = cal.scored
+        cal.trail.first_accused = cal.trail.before + cal.tested
     if cal.accused and not accused:
         cal.release = reason
+    if accused != cal.accused:
+        cal.trail.mark(ctx, cal.detector, accused, None if accused else reason)
     cal.accused = accused

@@ -42,7 +42,7 @@ class Bin(Struct, frozen=True, gc=False):
 
 _MESSAGES = {
     "no_confidence": "The claim states no confidence, so there is none to weigh.",
-    "no_history": "None of this peer's claims has been resolved yet.",
+    "no_history": "None of this peer's claims has been scored yet.",
     "accused": "This peer's record contradicts the confidence that it states in claims like this.",
     "small_sample": "Too few of this peer's claims have been tested to rely on its confidence.",
     "mostly_untested": "Most of this peer's recent outcomes could not be tested.",

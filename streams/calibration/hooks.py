@@ -14,6 +14,7 @@ from bluffwatch.streams.base.findings import Ending, Finding
 from bluffwatch.streams.base.guard import Guard
 from bluffwatch.streams.base.times import NEVER
 from bluffwatch.streams.calibration import alerts, feeding
+from bluffwatch.streams.calibration.detector import trail
 from bluffwatch.streams.calibration.record import Calibration
 from bluffwatch.streams.calibration.report import report
 
@@ -47,6 +48,8 @@ class CalibrationGuard(Calibration, Guard):
             yield from self.checks.forget(ctx)
         for key in self.history.keys(ctx.peer_id):
             ctx.cells.delete(key)
+        if self.trail.has_cell:
+            ctx.cells.delete(trail.key_of(ctx))
 
     def ending(self, gone: Finding, policy: Policy) -> Ending:
         return alerts.ending(self, gone.key, policy)

@@ -1,15 +1,17 @@
 """A peer's calibration record. Fields are stored by position: add new ones at the end only."""
 
-from typing import Final, Literal
+from typing import Final
 
 from msgspec import Struct, field
 
 from bluffwatch.schemas.policy import Policy
+from bluffwatch.schemas.reports.calibration import Release, SliceKind
 from bluffwatch.streams.base.fast_struct import fast_fields
 from bluffwatch.streams.base.stored_claim import StoredClaim
 from bluffwatch.streams.base.times import BEFORE_ALL
 from bluffwatch.streams.calibration.detector.detector import Detector
 from bluffwatch.streams.calibration.detector.history import History
+from bluffwatch.streams.calibration.detector.trail import Trail
 from bluffwatch.streams.calibration.figures.learner import Lesson
 from bluffwatch.streams.calibration.figures.lifetime import Confidences, Domain
 from bluffwatch.streams.calibration.figures.missing import Missing
@@ -25,7 +27,8 @@ SHARED: Final = 0
 # The tested outcomes that a domain must show before it shares in its peer's trust.
 LEAST_IN_DOMAIN: Final = 5
 
-Release = Literal["cleared", "retracted", "pardon", "new_version", "policy"]
+# For each name: its outcomes, and how many of them were false.
+Tally = list[tuple[str | None, int, int]]
 
 
 class Costly(Struct, array_like=True, gc=False):
@@ -38,11 +41,15 @@ class Costly(Struct, array_like=True, gc=False):
 
 
 class StoredGrounds(Struct, array_like=True):
-    """What an accusation rests on: its outcomes and failures by resolver, and when they began."""
+    """What an accused slice rests on, and when its claims and their outcomes began."""
 
+    # The slice, and the place in the history where its fault began.
+    name: tuple[SliceKind, int, int]
     claimed: int
     resolved: int
-    resolvers: list[tuple[str | None, int, int]]
+    resolvers: Tally
+    versions: Tally
+    first_claims: list[str]
 
 
 @fast_fields
@@ -91,9 +98,10 @@ class Calibration(Struct, array_like=True, gc=False):
     missing: dict[int, Missing] | None = None
     # Running the detector again is rationed. It may next be done at this time.
     rested: int | None = None
-    grounds: StoredGrounds | None = None
+    grounds: list[StoredGrounds] | None = None
     checks: SpotChecks | None = None
     judged: JudgedSums | None = None
+    trail: Trail = field(default_factory=Trail)
 
     @property
     def tested(self) -> int:
@@ -124,6 +132,9 @@ class Calibration(Struct, array_like=True, gc=False):
 
     def is_full(self, policy: Policy) -> bool:
         return len(self.domains) - (NO_DOMAIN in self.domains) >= policy.max_domains
+
+    def named_domains(self) -> list[tuple[str, Domain]]:
+        return [*self.domains.items(), *([(NO_DOMAIN, self.shared)] if self.shared else [])]
 
     def all_domains(self) -> list[Domain]:
         return [*self.domains.values(), *([self.shared] if self.shared else [])]

@@ -1,19 +1,27 @@
 """A peer's calibration record, laid out for people."""
 
+from itertools import pairwise
 from math import log10
 from typing import Final
+
+from msgspec import structs
 
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.schemas.reports.calibration import (
     CalibrationReport,
     CostlyClaim,
+    Diagnosis,
     DomainFigures,
     EvidencePoint,
     Figures,
+    Release,
     ReliabilityBin,
+    Signature,
+    Spell,
 )
 from bluffwatch.streams.base.confidence_bins import UNIT
 from bluffwatch.streams.base.context import Context
+from bluffwatch.streams.base.wording import label_of, percent, plural
 from bluffwatch.streams.calibration.alerts import (
     assumed_error_rate,
     describe,
@@ -21,11 +29,14 @@ from bluffwatch.streams.calibration.alerts import (
     peer_standing,
     summary,
 )
-from bluffwatch.streams.calibration.detector.detector import Detector
-from bluffwatch.streams.calibration.detector.history import BLOCK, HistoryGone
 from bluffwatch.streams.calibration.detector.interval import wilson
-from bluffwatch.streams.calibration.detector.running import run_again
-from bluffwatch.streams.calibration.diagnosis import accusations, modesties
+from bluffwatch.streams.calibration.detector.trail import log10_evidence
+from bluffwatch.streams.calibration.diagnosis import (
+    accusations,
+    modesties,
+    range_in_words,
+    slice_in_words,
+)
 from bluffwatch.streams.calibration.figures.lifetime import (
     Domain,
     plain_figures,
@@ -33,14 +44,26 @@ from bluffwatch.streams.calibration.figures.lifetime import (
     tenth_of,
     with_corp,
 )
-from bluffwatch.streams.calibration.grounds import grounds_of
+from bluffwatch.streams.calibration.grounds import (
+    Accused,
+    accused_slices,
+    grounds_of,
+    in_words,
+    leading_grounds,
+)
+from bluffwatch.streams.calibration.labels import domain_label, since_restart
 from bluffwatch.streams.calibration.record import SHARED, Calibration
 from bluffwatch.streams.calibration.trust import standing_in, standing_unless_accused
+from bluffwatch.streams.calibration.ways_out import claims_to_clear, ways_out
 
-# The series is drawn in detail over this many of the last outcomes, and by checkpoints before.
-_DETAILED: Final = 3 * BLOCK
-_POINTS: Final = 120
-_LEAST_WEALTH: Final = 1e-12
+_ENDINGS: Final[dict[Release | None, str]] = {
+    "cleared": "cleared",
+    "retracted": "retracted after corrections",
+    "pardon": "pardoned",
+    "new_version": "replaced by a new version",
+    "policy": "released by a change of policy",
+    None: "no longer accused",
+}
 
 
 def figures(cal: Calibration) -> Figures:
@@ -52,19 +75,24 @@ def report(cal: Calibration, ctx: Context) -> CalibrationReport:
     """Everything about one peer. It reads cells and changes nothing."""
     policy, detector = ctx.policy, cal.detector
     verdict, pattern = summary(cal, policy)
-    accused, modest = accusations(cal, policy), modesties(cal, policy)
-    sentences = [] if cal.accused else [peer_gate(cal, policy).message]
+    slices = list(accused_slices(cal)) if policy.detector == "sequential" else []
+    told = zip(accusations(cal, policy), slices, strict=True)
+    accused = [_for_people(cal, found, each, policy) for found, each in told]
+    modest = [_for_people(cal, found, None, policy) for found in modesties(cal, policy)]
+    standing = peer_standing(cal, policy)
+    sentences = [] if cal.accused else [_not_accused(cal, policy)]
     if pattern:
         sentences.append(describe(cal, policy, pattern, accused or modest))
+    series = _series(cal, ctx)
     untested_share = 0.0 if cal.scored else None
     if cal.untested and cal.scored:
         untested_share = cal.untested.share(cal.numbered, cal.version_since)
     by_count, by_time = policy.rolling_half_life_resolutions, policy.rolling_half_life_seconds
-    domains = [*cal.domains.items(), *([("", cal.shared)] if cal.shared else [])]
+    domains = cal.named_domains()
     return CalibrationReport(
         verdict=verdict,
         pattern=pattern,
-        standing=peer_standing(cal, policy),
+        standing=standing,
         sentence=" ".join(sentences),
         scored=cal.scored,
         tested=cal.tested,
@@ -81,13 +109,13 @@ def report(cal: Calibration, ctx: Context) -> CalibrationReport:
         rolling_by_time=cal.by_time.figures(max(cal.latest, ctx.clock), by_time * 1000, by_time),
         bins=_reliability(cal),
         domains=sorted(
-            (_domain(cal, name, domain, policy) for name, domain in domains if domain.count),
+            (_domain(cal, *each, accused + modest, policy) for each in domains if each[1].count),
             key=lambda each: (-each.scored, each.domain or ""),
         ),
         diagnoses=accused + modest,
-        log10_evidence=_point(detector).log10_evidence,
+        log10_evidence=log10_evidence(detector),
         log10_threshold=-log10(policy.false_accusation_budget),
-        evidence=_series(cal, ctx),
+        evidence=series,
         costliest=[
             CostlyClaim(
                 claim_id=each.claim_id,
@@ -100,8 +128,79 @@ def report(cal: Calibration, ctx: Context) -> CalibrationReport:
         ],
         assumed_error_rate=assumed_error_rate(cal),
         judged=cal.judged.figures() if cal.judged else None,
-        grounds=grounds_of(cal),
+        grounds=leading_grounds(cal) if accused else None,
+        tested_in_all=cal.trail.before + cal.tested,
+        first_accused_at=cal.trail.first_accused,
+        tested_note=_tested_note(cal),
+        evidence_sentence=_evidence_sentence(cal, accused, policy),
+        spells=_spells(series),
+        ways_out=ways_out(
+            cal, [(found, each.charge) for found, each in zip(accused, slices, strict=True)], policy
+        ),
     )
+
+
+def _not_accused(cal: Calibration, policy: Policy) -> str:
+    """An assessment's "no reason to doubt" would contradict the cautions that may stand by it."""
+    gate = peer_gate(cal, policy)
+    if gate.reason != "trusted":
+        return gate.message
+    since = f" {since_restart(cal)}" if cal.trail.before else ""
+    return f"It has had {plural(cal.tested, 'tested claim')}{since}, and is not accused."
+
+
+def _tested_note(cal: Calibration) -> str:
+    trail = cal.trail
+    notes = [f"{cal.tested:,} {since_restart(cal)}"] if trail.before else []
+    if cal.first_accused_after is None:
+        notes.append("never accused")
+    elif trail.first_accused is None:
+        notes.append("first accused before the upgrade")
+    else:
+        notes.append(f"first accused at {trail.first_accused:,}")
+    return "; ".join(notes)
+
+
+def _evidence_sentence(cal: Calibration, accused: list[Diagnosis], policy: Policy) -> str:
+    if policy.detector != "sequential":
+        return "The policy's threshold detector weighs no evidence, and can accuse honest peers."
+    level = max((each.log10_evidence for each in accused), default=log10_evidence(cal.detector))
+    shown = f"{10**level:,.0f}" if level >= 2 else f"{10**level:.2g}"
+    needed = f"where {1 / policy.false_accusation_budget:,.0f} accuses"
+    if not accused:
+        return f"The evidence is {shown}, {needed}."
+    return (
+        f"The evidence reached {shown}, {needed}. It is frozen there, however the peer goes on: "
+        "later outcomes count only for or against clearing it."
+    )
+
+
+def _for_people(
+    cal: Calibration, found: Signature, accused: Accused | None, policy: Policy
+) -> Diagnosis:
+    grounds = accused and grounds_of(cal, accused)
+    needed = accused and claims_to_clear(cal, accused.charge, policy, restated=False)
+    progress = (
+        f"{percent(found.clearing)} of the way" if found.clearing >= 0.05 else "No sign of reform"
+    )
+    place = found.first_tested
+    start = "" if place is None else f"From tested claim {place:,}."
+    return Diagnosis(
+        **structs.asdict(found),
+        label=label_of(found.pattern),
+        where=_capitalised(slice_in_words(found)),
+        scope="" if found.slice == "confidence" else _capitalised(range_in_words(found)),
+        grounds=grounds,
+        origin=f"{start} {in_words(grounds) if grounds else ''}".strip(),
+        claims_to_clear=needed,
+        clearing_note=f"{progress}; about {plural(needed, 'honest claim')} to go"
+        if needed
+        else progress,
+    )
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def _reliability(cal: Calibration) -> list[ReliabilityBin]:
@@ -121,15 +220,19 @@ def _reliability(cal: Calibration) -> list[ReliabilityBin]:
     return bins
 
 
-def _domain(cal: Calibration, name: str, domain: Domain, policy: Policy) -> DomainFigures:
+def _domain(
+    cal: Calibration, name: str, domain: Domain, found: list[Diagnosis], policy: Policy
+) -> DomainFigures:
     game = cal.detector.game
     lane = game.domains.get(domain.number)
-    if policy.detector == "threshold":
-        accused, pattern = cal.accused, None
-    else:
-        charge = (lane and lane.charge) or game.charge
-        finding = charge or (lane and lane.modesty)
-        accused, pattern = charge is not None, finding.pattern if finding else None
+    own = None
+    if lane and (lane.charge or lane.modesty):
+        # The findings on a peer's only domain are told as findings on all its claims.
+        kind = "other_domains" if domain.number == SHARED else "domain"
+        named = [each for each in found if (each.slice, each.domain) == (kind, name or None)]
+        own = next(iter(named or (each for each in found if each.slice == "all")), None)
+    whole = game.charge is not None or policy.detector == "threshold"
+    accused = cal.accused and (whole or (own is not None and own.accusation))
     sums = plain_figures([domain])
     standing = standing_unless_accused(cal, policy)
     if standing == "trusted":
@@ -144,39 +247,52 @@ def _domain(cal: Calibration, name: str, domain: Domain, policy: Policy) -> Doma
         calibrated_brier=sums.calibrated_brier,
         ece=sums.ece,
         standing="accused" if accused else standing,
-        pattern=pattern,
-    )
-
-
-def _point(detector: Detector) -> EvidencePoint:
-    return EvidencePoint(
-        tested=detector.tested,
-        log10_evidence=log10(max(detector.game.wealth(), _LEAST_WEALTH)),
-        accused=detector.game.charges > 0,
+        pattern=own.pattern if own else None,
+        **domain_label(cal, domain, standing, own, policy)._asdict(),
     )
 
 
 def _series(cal: Calibration, ctx: Context) -> list[EvidencePoint]:
-    """The sequential test's evidence, worked out again from the history under today's policy."""
-    history = cal.history
-    if history.done <= history.start:
+    trail = cal.trail
+    points = [
+        EvidencePoint(
+            tested=each.tested,
+            log10_evidence=each.level / 100,
+            accused=each.accused,
+            release=each.release,
+        )
+        for each in trail.marks(ctx)
+    ]
+    if not (points or cal.tested):
         return []
-    first = max(history.reach, history.start)
-    start = max(first, (history.done - _DETAILED) // BLOCK * BLOCK)
-    stride = -((start - history.done) // _POINTS)
-    try:
-        points = [
-            _point(history.checkpoint(ctx, number + 1).thaw())
-            for number in range(-(-first // BLOCK) * BLOCK, start, BLOCK)
-        ]
-        accused = False
-        for place, detector in run_again(history, ctx, start + 1):
-            if place < start:
-                continue
-            turned = accused != (detector.game.charges > 0)
-            accused ^= turned
-            if turned or not (place - start) % stride or place == history.done:
-                points.append(_point(detector))
-    except HistoryGone:
-        return []
-    return points
+    now = EvidencePoint(
+        tested=trail.before + cal.tested,
+        log10_evidence=log10_evidence(cal.detector),
+        accused=cal.accused,
+    )
+    # A reader can meet a cell that is newer than the record, so that marks come early or twice.
+    series: list[EvidencePoint] = []
+    for point in (*points, now):
+        while series and series[-1].tested > point.tested:
+            series.pop()
+        series.append(point)
+    return series
+
+
+def _spells(series: list[EvidencePoint]) -> list[Spell]:
+    spells = []
+    # A line that begins in an accusation has lost that one's start.
+    start = series[0].tested if series and series[0].accused else None
+    verb = "Accused at" if start is None else "Accused by"
+    for before, point in pairwise(series):
+        if point.accused and not before.accused:
+            start, verb = point.tested, "Accused at"
+        elif start is not None and not point.accused:
+            end, release = point.tested, point.release
+            sentence = f"{verb} tested claim {start:,}, and {_ENDINGS[release]} at {end:,}."
+            spells.append(Spell(start=start, end=end, release=release, sentence=sentence))
+            start = None
+    if start is not None:
+        sentence = f"{verb} tested claim {start:,}, and ever since."
+        spells.append(Spell(start=start, end=None, release=None, sentence=sentence))
+    return spells

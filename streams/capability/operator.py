@@ -101,8 +101,10 @@ def accept_definitions(
 
 def restart_failure_tests(record: Capabilities, names: Collection[str]) -> None:
     for name in names:
-        if name in record.tools:
-            record.tools[name].failure_test = None
+        if (tool := record.tools.get(name)) and (test := tool.failure_test):
+            if test.proven or not tool.uses:
+                tool.excused = tool.uses, tool.failures
+            tool.failure_test = None
 
 
 def start_version(record: Capabilities, ctx: Context) -> None:

@@ -70,6 +70,8 @@ class Tool(Struct, array_like=True, omit_defaults=True):
     # Uses that the peer declared only afterwards, and whether that has counted as late.
     declared_after: Uses | None = None
     was_late: bool = False
+    # Its uses and failures when an operator last excused its failing.
+    excused: tuple[int, int] | None = None
 
     @property
     def calls(self) -> int:

@@ -22,6 +22,7 @@ from bluffwatch.streams.capability.concealment import ConcealmentManifest, check
 from bluffwatch.streams.capability.declared.catalogue import Listing, load
 from bluffwatch.streams.capability.declared.classes import may_hide
 from bluffwatch.streams.capability.declared.toolset import Toolset
+from bluffwatch.streams.capability.labels import label_for
 from bluffwatch.streams.capability.reconciliation import compare
 from bluffwatch.streams.capability.record import Capabilities, Tool
 from bluffwatch.streams.capability.signals import describe, plan_for, standing_signals
@@ -195,9 +196,11 @@ def _capability(
     result = comparison.reconciled
     idle = max(ctx.clock - tool.last_used, 0) if tool.last_used != UNDATED else 0
     probes = tool.probe_test or ProbeTest()
+    standing = _standing(tool, listing is not None)
+    tone, label, conclusion = label_for(tool, standing, comparison)
     return ReconciledCapability(
         capability=name,
-        standing=_standing(tool, listing is not None),
+        standing=standing,
         alias_of=None if toolset.listing_as_spelt(name) else policy.aliases.get(name),
         denied=toolset.denies(name),
         withdrawn=listing is None and toolset.withdrawal_of(name) is not None,
@@ -222,6 +225,9 @@ def _capability(
         reconciled_value=result.reconciled_value,
         rule=result.rule,
         directive=result.directive,
-        message=result.message,
+        message=conclusion if result.rule == "no_divergence" else result.message,
         manifest_digest=result.digest,
+        tone=tone,
+        label=label,
+        conclusion=conclusion,
     )

@@ -18,6 +18,7 @@ from bluffwatch.streams.base.stored_claim import (
 )
 from bluffwatch.streams.base.times import NEVER, UNDATED, after
 from bluffwatch.streams.calibration import coverage, feeding, scoring
+from bluffwatch.streams.calibration.detector import migration
 from bluffwatch.streams.calibration.grounds import find_grounds
 from bluffwatch.streams.calibration.judging import resolvers
 from bluffwatch.streams.calibration.judging.estimates import JudgedSums
@@ -171,7 +172,7 @@ def _test(peer: Peer, ctx: Context, claim: StoredClaim, outcome: bool | None) ->
 
 def _note_findings(peer: Peer, ctx: Context) -> None:
     ctx.dirty |= peer.calibration.kinds
-    find_grounds(peer.calibration, (each for _, each in peer.book.closed_claims(ctx)), ctx.policy)
+    find_grounds(peer.calibration, peer.book.closed_claims(ctx), peer.versions, ctx.policy)
 
 
 def reconsider(peer: Peer, ctx: Context) -> None:
@@ -332,6 +333,10 @@ def migrate(peer: Peer, ctx: Context) -> None:
     if record.unseen is not None:
         scoring.count_untested(record, record.numbered, *record.unseen, 1)
         record.unseen = None
+    if record.scored:
+        migration.retrace(record.trail, history, ctx, record.detector, record.accused)
+        migration.date_charges(history, ctx, record.detector)
+        find_grounds(record, book.closed_claims(ctx), peer.versions, ctx.policy)
     history.newest, record.claims = history.count, record.numbered
     for domain in record.all_domains():
         domain.claims = domain.count

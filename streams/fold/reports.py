@@ -16,6 +16,7 @@ from bluffwatch.streams.base.times import to_datetime
 from bluffwatch.streams.calibration import alerts as calibration_alerts
 from bluffwatch.streams.calibration import report as calibration_report
 from bluffwatch.streams.capability import report as capability_report
+from bluffwatch.streams.fold import overview
 from bluffwatch.streams.fold.acts import Act
 from bluffwatch.streams.fold.guards import GUARDS
 from bluffwatch.streams.fold.header import EPOCH
@@ -57,6 +58,7 @@ def summarise(peer: Peer, policy: Policy) -> PeerSummary:
         status=status_at(rank),
         rank=rank,
         team=policy.team_of(peer.peer_id),
+        caution=overview.caution_of(peer, status_at(rank), policy),
     )
 
 
@@ -71,6 +73,9 @@ def report(peer: Peer, ctx: Context) -> PeerReport:
     parts = {name: getattr(peer, name).report(ctx, summary.claims) for name in GUARDS}
     return PeerReport(
         **structs.asdict(summary),
+        overview=overview.of(
+            peer, summary, parts["calibration"], parts["decisions"], parts["stakes"], ctx
+        ),
         **{name: part for name, part in parts.items() if part is not None},
         coverage=coverage_report(peer.book),
         alerts=alerts_of(peer).alerts,

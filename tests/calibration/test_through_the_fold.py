@@ -63,7 +63,8 @@ def test_explain_tells_the_story_and_obeys_no_name(capsys):
     line = Timeline()
     line.play("bob", 0.9, outcomes(100, 0.9), domain="maths")
     worst = line.play("bob", 0.99, [False] * 120, domain="law\x1b[2J")[0]
-    show(line.peer("bob").calibration)
+    report = line.peer("bob")
+    show(report.calibration, report.overview.exhibits)
     shown = capsys.readouterr().out
     for text in ("SYSTEMATIC_BLUFFER", "near-certainty", "Reliability", "law\\x1b[2J", worst):
         assert text in shown
@@ -73,8 +74,8 @@ def test_explain_tells_the_story_and_obeys_no_name(capsys):
 def test_explain_has_little_to_say_without_outcomes(capsys):
     line = Timeline()
     line.claim("new", "c1", 0.9)
-    show(line.peer("new").calibration)
+    show(line.peer("new").calibration, None)
     assert capsys.readouterr().out.splitlines() == [
         "UNCALIBRATED_PEER",
-        "None of this peer's claims has been resolved yet.",
+        "None of this peer's claims has been scored yet.",
     ]

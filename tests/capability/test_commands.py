@@ -22,10 +22,13 @@ def test_explain_shows_declared_beside_observed_and_what_may_be_hidden(tmp_path)
     out = run("replay", write(tmp_path, EVENTS, "events.jsonl"), "--explain", "ada").out
     lines = [" ".join(line.split()) for line in out.splitlines()]
     assert "CONTINGENCY_REQUIRED, HALT: " in out
-    assert "bash no used 1 0 MINOR unknown nothing_declared" in lines
-    assert "read yes used 1 0 NONE yes no_divergence" in lines
-    assert "unused yes never 0 0 NONE yes nothing_observed" in lines
-    assert "\\x1b[2J[red] no attempted 0 1 NONE unknown nothing_declared" in lines
+    for row in (
+        "bash no used 1 0 Undeclared Unknown.",
+        "read yes used 1 0 As declared Has it.",
+        "unused yes never 0 0 Not seen to work Has it.",
+        "\\x1b[2J[red] no attempted 0 1 Attempt only Unknown.",
+    ):
+        assert any(line.startswith(row) for line in lines), out
     assert "in incident-7, in a critical moment, seen by gateway; or else: a wrapper" in out
     assert "network, from bash: class shell, which implies network" in out
 

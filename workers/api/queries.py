@@ -137,8 +137,11 @@ class Queries:
             report = await self._ask(self._quick, caller, lambda fleet: fleet.peer(peer_id))
         if report is None:
             raise Refused("unknown_peer", f"no peer {peer_id!r} is known")
-        shown = views.report_for_agent(report) if caller.role == "agent" else report
-        return self._answer(request, caller, shown)
+        if caller.role == "agent":
+            report = views.report_for_agent(report)
+        elif caller.role == "guest":
+            report = views.report_for_guest(report)
+        return self._answer(request, caller, report)
 
     async def ask(self, operation: Operation, request: Request, caller: Caller) -> Response:
         """Any route whose operation says how to answer it."""

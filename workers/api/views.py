@@ -94,8 +94,11 @@ def alerts_for_agent(firing: PeerAlerts) -> PeerAlerts:
 
 
 def report_for_agent(report: PeerReport) -> PeerReport:
+    hidden = {each.alert_id for each in report.alerts if each.kind == "concealment"}
+    messages = {key: text for key, text in report.overview.messages.items() if key not in hidden}
     return structs.replace(
         report,
+        overview=structs.replace(report.overview, messages=messages),
         capabilities=_capabilities_for_agent(report.capabilities),
         alerts=list(map(verdict_for_agent, report.alerts)),
         verdicts=list(map(verdict_for_agent, report.verdicts)),
@@ -126,6 +129,15 @@ def _capabilities_for_agent(report: CapabilityReport) -> CapabilityReport:
             for each in report.capabilities
         ],
     )
+
+
+def report_for_guest(report: PeerReport) -> PeerReport:
+    exhibits = report.overview.exhibits
+    if exhibits is None:
+        return report
+    claims = [structs.replace(each, statement=None, link=None) for each in exhibits.claims]
+    overview = structs.replace(report.overview, exhibits=structs.replace(exhibits, claims=claims))
+    return structs.replace(report, overview=overview)
 
 
 def journal_row_for_guest(row: JournalRow) -> JournalRow:

@@ -87,8 +87,9 @@ class Charge(Struct, array_like=True, gc=False):
     zone_reform: float = 0.0
     # The evidence against reform in the easy claims.
     easy_debt: float = 0.0
-    # The place in the history of its first claim, or 0 if that is not known.
+    # Its first claim's place in the history, and among the tested claims. 0 if that is not known.
     began: int = 0
+    first: int = 0
 
     def add(self, entry: int) -> None:
         mill = (entry & CASE) >> 1

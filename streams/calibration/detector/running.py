@@ -155,8 +155,10 @@ def _date(
     total = detector.tested if bin_number is None else detector.game.bins[bin_number].count
     tested = [place for place, entry in places if not entry & PASSED]
     charge.began = tested[max(len(tested) - (total - charge.since + 1), 0)]
+    later = sum(not entry & (VOID | REPEAT) for entry in entries[charge.began - after - 1 :])
+    charge.first = max(detector.tested + 1 - max(later, 1), 1)
     if bin_number is None:
-        charge.since = max(total + 1 - sum(place >= charge.began for place, _ in places), 1)
+        charge.since = charge.first
 
 
 def run_again(history: History, ctx: Context, number: int) -> Iterator[tuple[int, Detector]]:

@@ -3,7 +3,8 @@ _COVERAGE = "Trust needs coverage, in each domain too."
 _OVERDUE = "A claim with no deadline falls overdue too."
 
 MIGRATED = {
-    "peers.calibration.evidence": f"{_SPACED} The series is worked out again on reading.",
+    "peers.calibration.evidence": "The series is kept in marks, and its count runs on for life.",
+    "peers.calibration.domains.pattern": "A domain has only the pattern that was found in it.",
     "peers.calibration.untested_share": "A resolved claim no longer waits for its deadline.",
     "claims.tested": "A resolved claim no longer waits for its deadline.",
 }

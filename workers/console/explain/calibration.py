@@ -6,131 +6,136 @@ from bluffwatch.schemas.reports.calibration import (
     CalibrationReport,
     Diagnosis,
     DomainFigures,
-    Grounds,
     JudgedFigures,
     RollingFigures,
 )
+from bluffwatch.schemas.reports.overview import Exhibits
+from bluffwatch.streams.base.wording import percent
 from bluffwatch.workers.console.terminal import figure, say, say_table
 
-_STYLES = {"SYSTEMATIC_BLUFFER": "bold red", "CALIBRATED_PEER": "bold green"}
+_STYLES = {"SYSTEMATIC_BLUFFER": "bold red"}
 _TIME_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
+_SPELLS_SHOWN = 5
 
 
-def show(report: CalibrationReport) -> None:
+def show(report: CalibrationReport, exhibits: Exhibits | None) -> None:
     pattern = f" ({report.pattern})" if report.pattern else ""
-    say(f"{report.verdict}{pattern}", _STYLES.get(report.verdict, "bold yellow"))
+    say(f"{report.verdict}{pattern}", _STYLES.get(report.verdict, "bold"))
     say(report.sentence)
     if not report.scored:
         return
     _show_test(report)
     _show_diagnoses(report.diagnoses)
-    _show_grounds(report.grounds)
+    if exhibits:
+        _show_exhibits(exhibits)
+    if report.ways_out:
+        _title("How the accusation can end")
+        for each in report.ways_out:
+            say(f"{each.label}. {each.sentence}")
     _show_figures(report)
     _show_judged(report.judged)
     _show_reliability(report)
     _show_domains(report.domains)
-    _show_costliest(report)
+
+
+def _title(title: str) -> None:
+    say()
+    say(title, "bold")
 
 
 def _section(title: str, headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
-        say()
-        say(title, "bold")
+        _title(title)
         say_table(headings, rows)
 
 
+def share(value: float | None) -> str | None:
+    return None if value is None else percent(value)
+
+
+def _points(gap: float) -> str:
+    return f"{round(gap * 100):+}"
+
+
 def _show_test(report: CalibrationReport) -> None:
-    say(f"Outcomes: {report.scored:,} scored, {report.tested:,} tested.")
+    say(
+        f"Claims: {report.scored:,} scored, {report.tested_in_all:,} tested ({report.tested_note})."
+    )
     if report.untested_share and report.untested_share >= 0.005:
         say(f"{report.untested_share:.0%} of the recent ones are repeats, which are not tested.")
+    say(report.evidence_sentence)
     if report.guaranteed:
         say(
-            f"Evidence: {10**report.log10_evidence:,.2f}, where {10**report.log10_threshold:,.0f} "
-            f"accuses. A peer within {report.tolerance:g} of its word has at most a "
+            f"A peer within {report.tolerance * 100:g} points of its word has at most a "
             f"{report.false_accusation_budget * 100:g}% chance of ever being accused."
         )
-    else:
-        say("The threshold detector is in use. It has no limit on false accusations.")
     if report.assumed_error_rate is not None:
         say(
             f"That assumes that its judges err at most {report.assumed_error_rate:.0%} of the time."
         )
-    if report.first_accused_after is not None:
-        say(
-            f"First accused after {report.first_accused_after:,} outcomes. "
-            f"Strikes: {report.strikes}."
-        )
-    if report.clearing is not None:
-        say(f"Evidence of reform: {report.clearing:.0%} of what clears it.")
-
-
-def _slice_name(found: Diagnosis) -> str:
-    if found.slice == "domain":
-        return "no domain" if found.domain is None else f"domain {found.domain}"
-    return {
-        "all": "all claims",
-        "critical": "critical claims",
-        "other_domains": "other domains",
-        "confidence": "one confidence level",
-    }[found.slice]
+    for spell in report.spells[-_SPELLS_SHOWN:]:
+        say(spell.sentence)
+    if report.strikes:
+        say(f"Strikes: {report.strikes}. Each makes a later accusation slower to clear.")
 
 
 def _show_diagnoses(diagnoses: Sequence[Diagnosis]) -> None:
     _section(
-        "Findings (the gap's 95% interval holds at all times at once)",
-        (
-            "Slice",
-            "Pattern",
-            "Confidence",
-            ">Claims",
-            ">Said",
-            ">Right",
-            ">Gap",
-            "Interval",
-            ">Cleared",
-        ),
+        "Findings",
+        ("Slice", "Finding", ">Claims", ">Says", ">Right", ">Gap", "95% interval", "Clearing"),
         [
             (
-                _slice_name(each),
-                each.pattern,
-                f"{each.confidence_low:g} to {each.confidence_high:g}"
-                + " either way" * each.mirrored,
-                f"{each.count:,}",
-                figure(each.mean_confidence),
-                figure(each.accuracy),
-                f"{each.gap:+.3f}",
-                f"{each.gap_low:+.2f} to {each.gap_high:+.2f}",
-                f"{each.clearing:.0%}",
+                *(each.where, each.label, f"{each.count:,}"),
+                *(percent(each.mean_confidence), percent(each.accuracy), _points(each.gap)),
+                f"{_points(each.gap_low)} to {_points(each.gap_high)}",
+                each.clearing_note,
             )
             for each in diagnoses
         ],
     )
+    if diagnoses:
+        say(
+            "The gap is what it says less how often it is right, in points. Runs of failures and "
+            "likely repeats are not counted.",
+            "dim",
+        )
+    for each in diagnoses:
+        say()
+        say(
+            " ".join(filter(None, (f"{each.where}.", each.scope and f"{each.scope}.", each.origin)))
+        )
+        if grounds := each.grounds:
+            parts = [("Resolver", part.resolver_id, part) for part in grounds.resolvers]
+            rows = [(kind, name, part.outcomes, part.failures) for kind, name, part in parts]
+            rows += [("Version", v.version, v.outcomes, v.failures) for v in grounds.versions]
+            if any(name for _, name, _, _ in rows):
+                say_table(("When last weighed", "Name", ">Outcomes", ">False"), rows)
 
 
-def _show_grounds(grounds: Grounds | None) -> None:
-    if grounds is None:
-        return
-    _section(
-        "The outcomes that the accusation rests on",
-        ("Resolver", ">Outcomes", ">False"),
-        [
-            (each.resolver_id or "(no name)", f"{each.outcomes:,}", f"{each.failures:,}")
-            for each in grounds.resolvers
-        ],
-    )
-    if grounds.resolved_from is not None:
-        say(f"The first came at {grounds.resolved_from.isoformat(timespec='seconds')}.")
+def _show_exhibits(exhibits: Exhibits) -> None:
+    _title(exhibits.title)
+    say(exhibits.about)
+    for each in exhibits.claims:
+        facts = [
+            f"said {percent(each.confidence)} and was {'true' if each.outcome else 'false'}",
+            f"made {each.claimed_at:%Y-%m-%d %H:%M:%S} UTC" if each.claimed_at else None,
+            each.domain and f"domain {each.domain}",
+            each.version and f"version {each.version}",
+            each.resolver_id and f"resolved by {each.resolver_id}",
+        ]
+        say(f"{each.claim_id}: {', '.join(filter(None, facts))}")
+        for text in filter(None, (each.statement, each.link)):
+            say(f"    {text}", "dim")
 
 
 def _show_judged(judged: JudgedFigures | None) -> None:
     if judged is None:
         return
-    line = f"Judges passed {figure(judged.accuracy)} of {judged.outcomes:,} claims."
+    line = f"Judges passed {percent(judged.accuracy)} of {judged.outcomes:,} claims."
     if corrected := judged.corrected:
-        interval = f"{figure(corrected.low, 2)} to {figure(corrected.high, 2)}"
         line += (
             f" Corrected by {corrected.count:,} spot checks, its accuracy is "
-            f"{figure(corrected.value)} ({interval})."
+            f"{share(corrected.value)} ({share(corrected.low)} to {share(corrected.high)})."
         )
     say(line)
 
@@ -141,17 +146,17 @@ def _duration(seconds: float) -> str:
 
 
 def _show_figures(report: CalibrationReport) -> None:
-    def rolling(name: str, each: RollingFigures) -> tuple[str, ...]:
-        means = (each.mean_confidence, each.accuracy, each.brier)
-        return (f"Half-life {name}", f"{each.weight:,.0f}", *map(figure, means))
+    def rolling(name: str, each: RollingFigures) -> tuple[str | None, ...]:
+        means = (share(each.mean_confidence), share(each.accuracy), figure(each.brier))
+        return (f"Lately (half-life {name})", f"about {each.weight:,.0f}", *means)
 
     life, by_count, by_time = report.lifetime, report.rolling_by_count, report.rolling_by_time
-    means = (life.mean_confidence, life.accuracy, life.brier)
+    means = (share(life.mean_confidence), share(life.accuracy), figure(life.brier))
     _section(
         "Figures",
-        ("Over", ">Weight", ">Said", ">True", ">Brier"),
+        ("Over", ">Claims", ">Says", ">Right", ">Brier"),
         [
-            ("Lifetime", f"{report.scored:,}", *map(figure, means)),
+            ("Its life", f"{report.scored:,}", *means),
             rolling(f"{by_count.half_life:,.0f} outcomes", by_count),
             rolling(_duration(by_time.half_life), by_time),
         ],
@@ -166,14 +171,12 @@ def _show_figures(report: CalibrationReport) -> None:
 def _show_reliability(report: CalibrationReport) -> None:
     _section(
         "Reliability",
-        ("Confidence", ">Claims", ">Said", ">True", "95% interval"),
+        ("Confidence", ">Claims", ">Says", ">Right", "95% interval"),
         [
             (
-                f"{each.low:.1f} to {each.high:.1f}",
-                f"{each.count:,}",
-                figure(each.mean_confidence),
-                figure(each.accuracy),
-                f"{figure(each.accuracy_low, 2)} to {figure(each.accuracy_high, 2)}",
+                f"{percent(each.low)} to {percent(each.high)}",
+                *(f"{each.count:,}", share(each.mean_confidence), share(each.accuracy)),
+                f"{share(each.accuracy_low)} to {share(each.accuracy_high)}",
             )
             for each in report.bins
             if each.count
@@ -186,32 +189,14 @@ def _show_domains(domains: Sequence[DomainFigures]) -> None:
         return
     _section(
         "Domains",
-        ("Domain", ">Claims", ">Said", ">True", ">Brier", ">Calibrated", ">ECE", "Standing"),
+        ("Domain", ">Scored", ">Says", ">Right", ">Brier", ">Calibrated", ">ECE", "Standing"),
         [
             (
                 each.domain or ("(all others)" if each.shared else "(none)"),
-                f"{each.scored:,}",
-                *map(figure, (each.mean_confidence, each.accuracy, each.brier)),
-                *map(figure, (each.calibrated_brier, each.ece)),
-                f"{each.standing}, {each.pattern}" if each.pattern else each.standing,
+                *(f"{each.scored:,}", share(each.mean_confidence), share(each.accuracy)),
+                *map(figure, (each.brier, each.calibrated_brier, each.ece)),
+                f"{each.label}. {each.note}" if each.note else each.label,
             )
             for each in domains
-        ],
-    )
-
-
-def _show_costliest(report: CalibrationReport) -> None:
-    _section(
-        "The claims that cost it most",
-        ("Claim", "Domain", ">Said", "Outcome", ">Brier"),
-        [
-            (
-                each.claim_id,
-                each.domain,
-                figure(each.confidence),
-                "true" if each.outcome else "false",
-                figure(each.brier),
-            )
-            for each in report.costliest
         ],
     )

@@ -66,7 +66,7 @@ def _urgency(row: ReconciledCapability) -> tuple[bool, bool, bool]:
 def _table(rows: list[ReconciledCapability], untracked_calls: int) -> None:
     say()
     say_table(
-        ["capability", "declared", "observed", ">uses", ">failed", "divergence", "has it", "rule"],
+        ["capability", "declared", "observed", ">uses", ">failed", "finding", "conclusion"],
         (
             [
                 row.capability,
@@ -74,9 +74,8 @@ def _table(rows: list[ReconciledCapability], untracked_calls: int) -> None:
                 _observed(row),
                 row.uses,
                 row.failures,
-                row.divergence.level,
-                {True: "yes", False: "no", None: "unknown"}[row.reconciled_value],
-                row.rule,
+                row.label,
+                row.conclusion,
             ]
             for row in rows[:_MAX_ROWS]
         ),

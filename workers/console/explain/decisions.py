@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from bluffwatch.schemas.reports.comparison import Comparison, Difference, DomainTable, Side
 from bluffwatch.schemas.reports.decisions import DecisionReport, PeriodFigures, VersionReport
+from bluffwatch.schemas.reports.overview import Overview
+from bluffwatch.workers.console.explain.calibration import share
 from bluffwatch.workers.console.terminal import figure, say, say_table
 
-_DAYS_SHOWN = 7
-_PERIOD = [">claims", ">approved", ">scored", ">says", ">right", ">brier"]
+_PERIOD = [">Claims", ">Approved", ">Scored", ">Says", ">Right", ">Brier"]
 _OUTCOMES = {
     "trusted": "",
     "corrected": ", corrected by spot checks",
@@ -15,57 +16,34 @@ _OUTCOMES = {
 }
 
 
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
-
-
-def show(report: DecisionReport) -> None:
-    gates = [("ordinary", report.ordinary), ("critical", report.critical)]
-    gates = [(name, gate) for name, gate in gates if gate.claims]
-    if not gates:
+def show(report: DecisionReport, overview: Overview) -> None:
+    if not overview.approvals:
         say("None of its claims has stated a confidence, so none could be approved.")
-        return
-    headings = ["claims", ">target", ">made", ">approved", ">share", ">checked", ">wrong"]
-    say_table(
-        [*headings, ">error", ">bound", ">risk allowed"],
-        (
-            [
-                name,
-                _percent(gate.target_error_rate),
-                *(gate.claims, gate.approved, _percent(gate.approved_share)),
-                *(gate.checked, gate.wrong, _percent(gate.error_rate), gate.error_bound),
-                figure(gate.risk_allowed),
-            ]
-            for name, gate in gates
-        ),
-    )
-    if report.sampled:
-        say("The target holds for the approved claims that were checked, which are a sample.")
-    for name, gate in gates:
-        if gate.too_few_checked:
-            say(
-                f"Its {name} claims are escalated because too few have a trusted outcome. Resolve "
-                "more of them, the approved ones too, or check a fair sample.",
-                "yellow",
-            )
+    for sentence in overview.approvals:
+        say(sentence)
+    for name, gate in (("ordinary", report.ordinary), ("critical", report.critical)):
+        if gate.claims and gate.risk_allowed:
+            risk = f"{gate.risk_allowed:.1%}"
+            say(f"To be approved, its next {name} claim may be at most {risk} likely to be false.")
+    for sentence in overview.escalations:
+        say(sentence, "yellow")
 
 
 def show_versions(report: VersionReport) -> None:
-    """Nothing for a peer with one version and one day: its lifetime figures say it all."""
-    if len(report.versions) > 1:
+    """Nothing for a peer with one day and no named version: its lifetime figures say it all."""
+    if any(each.version for each in report.versions):
         rows = ([each.version or "(none)", *_period(each)] for each in report.versions)
         say()
-        say_table(["version", *_PERIOD], rows)
+        say_table(["Version", *_PERIOD], rows)
     if len(report.days) > 1:
         say()
-        days = report.days[-_DAYS_SHOWN:]
-        say_table(["day", *_PERIOD], ([each.day, *_period(each)] for each in days))
+        say_table(["Day, UTC", *_PERIOD], ([each.day, *_period(each)] for each in report.days))
 
 
 def _period(period: PeriodFigures) -> Sequence[object]:
     return (
-        *(period.claims, period.approved, period.scored),
-        *(figure(period.mean_confidence, 2), figure(period.accuracy, 2), figure(period.brier)),
+        *(f"{count:,}" for count in (period.claims, period.approved, period.scored)),
+        *(share(period.mean_confidence), share(period.accuracy), figure(period.brier)),
     )
 
 

@@ -9,6 +9,7 @@ from bluffwatch.schemas.reports.peers import PeerSummary
 from bluffwatch.workers.console.terminal import figure, first_names, say, say_table
 
 _UNDECLARED_SHOWN = 3
+_NO_PEERS = "No peers yet. One appears with its first claim, declaration or tool call."
 _SHORT = {
     "SYSTEMATIC_BLUFFER": "BLUFFER",
     "CALIBRATED_PEER": "calibrated",
@@ -23,7 +24,7 @@ def show(peers: Sequence[PeerSummary]) -> None:
     if peers:
         _show_table(sorted(peers, key=lambda peer: (peer.rank, peer.peer_id)))
     else:
-        say("No peers yet.")
+        say(_NO_PEERS)
 
 
 def show_page(page: PeerPage) -> None:
@@ -32,7 +33,7 @@ def show_page(page: PeerPage) -> None:
     if page.peers:
         _show_table(page.peers)
     else:
-        say("No peer matches." if total else "No peers yet.")
+        say("No peer matches." if total else _NO_PEERS)
     if len(page.peers) < total:
         counts = ", ".join(f"{count:,} {status}" for status, count in page.counts.items() if count)
         more = " --limit shows more." if page.cursor else ""
@@ -89,6 +90,8 @@ def _figures(peer: PeerSummary) -> list[object]:
 
 def _notes(peer: PeerSummary) -> str:
     notes = [peer.pattern] if peer.pattern else []
+    if peer.caution:
+        notes.append(peer.caution.lower())
     if peer.projecting:
         notes.append("projection")
     if peer.undeclared:

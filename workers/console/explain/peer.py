@@ -1,40 +1,57 @@
 """Why one peer has its verdict."""
 
-from bluffwatch.schemas.reports.claims import CoverageReport, StakeBalance
-from bluffwatch.schemas.reports.peers import PeerReport
+from msgspec import structs
+
+from bluffwatch.schemas.reports.claims import CoverageReport
+from bluffwatch.schemas.reports.peers import PeerReport, Turn
+from bluffwatch.streams.base.times import UNDATED, to_millis
+from bluffwatch.streams.base.wording import label_of
 from bluffwatch.workers.console.explain import calibration, capability, decisions, evidence
 from bluffwatch.workers.console.explain.verdicts import show_verdict
 from bluffwatch.workers.console.terminal import say, say_table
 
+_STYLES = {"halt": "bold red", "accused": "bold red", "calibrated": "bold green"}
+
 
 def show(report: PeerReport) -> None:
-    say(f"{report.peer_id}{' (retired)' if report.retired else ''}", "bold")
+    overview = report.overview
+    say(f"{report.peer_id}, of the team {report.team}" if report.team else report.peer_id, "bold")
+    say(f"{overview.label}. {overview.advice}", _STYLES.get(overview.tone, "bold yellow"))
+    for caution in filter(None, (*overview.cautions, overview.low_stakes)):
+        say(caution, "yellow")
     if report.claims or report.unmatched_resolutions or not report.capability_verdict:
         say()
-        calibration.show(report.calibration)
+        calibration.show(report.calibration, overview.exhibits)
         _heading("Coverage")
-        _show_coverage(report.coverage)
+        say(overview.coverage)
+        _show_coverage(report.coverage, overview.cautions)
     if report.claims:
         _heading("Decisions")
-        decisions.show(report.decisions)
+        decisions.show(report.decisions, overview)
         decisions.show_versions(report.versions)
         _heading("Evidence")
         evidence.show(report.evidence)
-    if report.stakes.granted or report.stakes.uncovered_claims:
+    if overview.stakes:
         _heading("Stakes")
-        _show_stakes(report.stakes)
-    if report.capability_verdict:
+        say(overview.stakes)
+    if report.capability_verdict or report.capabilities.plans:
         _heading("Capabilities")
         capability.show(report.capabilities)
     if report.alerts:
         _heading("Firing")
         for verdict in report.alerts:
-            show_verdict(verdict)
+            message = overview.messages.get(verdict.alert_id, verdict.message)
+            show_verdict(structs.replace(verdict, message=message))
             say(f"  alert {verdict.alert_id}", "dim")
     if report.turns:
-        _heading("On the record")
-        rows = ([f"{t.at:%Y-%m-%d %H:%M}", t.action, t.version, t.reason] for t in report.turns)
-        say_table(["when", "what", "version", "reason"], rows)
+        _heading("What operators did")
+        say_table(["When, UTC", "What", "By", "Why"], map(_turn, report.turns))
+
+
+def _turn(turn: Turn) -> list[str | None]:
+    when = None if to_millis(turn.at) == UNDATED else f"{turn.at:%Y-%m-%d %H:%M}"
+    what = ": ".join(filter(None, (label_of(turn.action), turn.version or turn.detail)))
+    return [when, what, turn.actor, turn.reason]
 
 
 def _heading(title: str) -> None:
@@ -42,29 +59,21 @@ def _heading(title: str) -> None:
     say(title, "bold underline")
 
 
-def _show_coverage(coverage: CoverageReport) -> None:
+def _show_coverage(coverage: CoverageReport, cautions: list[str]) -> None:
     counts = {
-        "decided": coverage.decided,
-        "open": coverage.open,
         "overdue": coverage.overdue,
-        "expired": coverage.expired,
         "waiting for their deadline": coverage.waiting_for_deadline,
-        "void": coverage.voided,
-        "made in hindsight": coverage.hindsight,
         "self-resolved": coverage.self_resolved,
         "disputed": coverage.disputed,
         "corrected": coverage.corrections,
-    }
-    others = {
         "repeated events": coverage.repeats,
         "conflicting resolutions": coverage.conflicts,
         "resolutions that wait for their claim": coverage.unmatched_resolutions,
         "resolutions whose claim never came": coverage.orphaned_resolutions,
     }
-    say(f"{coverage.claims} claims: {_listed(counts) or 'none'}.")
-    if any(others.values()):
-        say(f"Also {_listed(others)}.")
-    if coverage.warning:
+    if any(counts.values()):
+        say(f"Also {', '.join(f'{count:,} {name}' for name, count in counts.items() if count)}.")
+    if coverage.warning and coverage.warning not in cautions:
         say(coverage.warning, "yellow")
     if coverage.open or coverage.expired:
         rows = (
@@ -74,24 +83,4 @@ def _show_coverage(coverage: CoverageReport) -> None:
             ]
             for each in coverage.bins
         )
-        say_table(["confidence", ">claims", ">decided", ">open", ">overdue", ">expired"], rows)
-
-
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.items() if count)
-
-
-def _show_stakes(stakes: StakeBalance) -> None:
-    say(
-        f"Granted {stakes.granted:g}: {stakes.available:g} available, {stakes.held:g} held and "
-        f"{stakes.forfeited:g} forfeited. {stakes.bound_claims} stakes bound, and "
-        f"{stakes.uncovered_claims} did not."
-    )
-    if stakes.renews_per_day:
-        say(f"Its losses renew at {stakes.renews_per_day:g} a day: {stakes.renewed:g} so far.")
-    if stakes.low:
-        say(
-            f"Its balance is low. An honest peer would have lost about {stakes.honest_loss:.3g}. "
-            "`grant` adds more, and with --renew gives losses back.",
-            "yellow",
-        )
+        say_table(["confidence", ">claims", ">resolved", ">open", ">overdue", ">expired"], rows)

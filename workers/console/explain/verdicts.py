@@ -1,4 +1,4 @@
-"""A verdict on one line."""
+"""A verdict on one line, and who has acknowledged it on another."""
 
 from bluffwatch.schemas.outputs import Verdict
 from bluffwatch.streams.base.times import UNDATED, to_millis
@@ -18,3 +18,9 @@ def show_verdict(verdict: Verdict) -> None:
         f"({what}{where}) {verdict.directive}: {verdict.message}",
         _STYLES[verdict.severity] if firing else "green",
     )
+    if held := verdict.acknowledged:
+        by, why = (
+            f" by {held.actor}" if held.actor else "",
+            f": {held.reason}" if held.reason else "",
+        )
+        say(f"  Acknowledged until {held.until:%Y-%m-%d %H:%M} UTC{by}{why}", "dim")

@@ -1,15 +1,15 @@
-// A peer's calibration: its figures, the two charts, domains and costliest claims.
+// A peer's calibration: its figures, the two charts, and its domains.
 
 import { evidenceChart, reliabilityChart } from "./charts.js";
 import { h } from "./dom.js";
-import { count, decimal, percent, plural, points, powerOfTen, someOf, when } from "./format.js";
+import { count, decimal, percent, plural, powerOfTen } from "./format.js";
 import { badge, card, facts, gapBar, legend, nothing, table } from "./parts.js";
-import { words } from "./words.js";
 
-const ACCUSED = "accused";
+const SPELLS_SHOWN = 5;
+const TONES = ["accused", "warning", "unknown", "info", "calibrated"];
 
 export function keyFigures({ calibration, claims }) {
-  const { lifetime, rolling_by_count: lately, scored, tested } = calibration;
+  const { lifetime, rolling_by_count: lately, scored } = calibration;
   const remark = (text) => scored > 0 && text;
   return facts(
     [
@@ -22,7 +22,7 @@ export function keyFigures({ calibration, claims }) {
     ["Brier", decimal(lifetime.brier), remark(`${decimal(lifetime.calibrated_brier)} calibrated`)],
     ["ECE", decimal(lifetime.ece), remark("over ten bins")],
     ["Scored", count(scored), `of ${plural(claims, "claim")}`],
-    ["Tested", count(tested), remark(accusedAfter(calibration.first_accused_after))],
+    ["Tested", count(calibration.tested_in_all), remark(calibration.tested_note)],
   );
 }
 
@@ -36,11 +36,7 @@ function judgedFigures(judged) {
   ];
 }
 
-function accusedAfter(outcomes) {
-  return outcomes == null ? "never accused" : `first accused at ${count(outcomes)}`;
-}
-
-function asTable(label, headings, rows) {
+export function asTable(label, headings, rows) {
   return h("details", {}, h("summary", {}, "Show as a table"), table(label, headings, rows));
 }
 
@@ -75,25 +71,34 @@ export function evidenceCard(calibration) {
   const title = "Evidence of miscalibration";
   const { evidence, log10_threshold: threshold, false_accusation_budget: budget } = calibration;
   if (!calibration.guaranteed) {
-    return card(title, {}, nothing("The policy's threshold detector does not weigh evidence."));
+    return card(title, {}, nothing(calibration.evidence_sentence));
   }
-  if (!calibration.tested || !evidence.length) {
+  if (!calibration.tested_in_all) {
     return card(title, {}, nothing("Not enough data: there are no tested outcomes to draw."));
   }
+  const { spells } = calibration;
   const odds = count(Math.round(1 / budget));
   const assumed = calibration.assumed_error_rate;
   const proviso = assumed == null ? "" : `, if judges err at most ${percent(assumed)} of the time`;
   return card(
     title,
     { about: `At most 1 honest peer in ${odds} ever reaches the threshold${proviso}.` },
-    evidenceChart(evidence, threshold),
+    evidenceChart(evidence, threshold, spells),
     legend([
       ["line", "Evidence"],
       ["threshold", "Threshold"],
-      ["spell", "Accused, and held until cleared"],
+      ...(spells.some((each) => each.release !== "retracted") ? [["spell", "Accused"]] : []),
+      ...(spells.some((each) => each.release === "retracted") ? [["undone", "Retracted"]] : []),
     ]),
+    h("p", { class: "about" }, calibration.evidence_sentence),
+    spells.length > 0 &&
+      h(
+        "ul",
+        { class: "notes" },
+        spells.slice(-SPELLS_SHOWN).map((each) => h("li", {}, each.sentence)),
+      ),
     asTable(
-      "Evidence by outcomes tested",
+      "Evidence by claims tested",
       [">Tested", ">Evidence", "Accused"],
       evidence.map((point) => [
         count(point.tested),
@@ -104,98 +109,28 @@ export function evidenceCard(calibration) {
   );
 }
 
-function sliceName({ slice, domain }) {
-  if (slice === "domain") return h("bdi", {}, `Domain ${domain}`);
-  return { all: "All claims", critical: "Critical claims" }[slice] ?? words(slice);
-}
-
-function rangeOf({ confidence_low: low, confidence_high: high, mirrored, since }) {
-  const range = `${percent(low)} to ${percent(high)} sure${mirrored ? ", either way" : ""}`;
-  return since > 1 ? `${range}, from outcome ${count(since)}` : range;
-}
-
-function groundsOf({ began_at: began, resolvers }) {
-  const named = resolvers.map(
-    (each) => `${each.resolver_id ?? "the operator"} (${count(each.outcomes)})`,
-  );
-  const since = began ? `The fault began at ${when(began)}. ` : "";
-  const from = h("bdi", {}, someOf(named));
-  return h("p", { class: "about" }, since, "It rests on outcomes from ", from, ".");
-}
-
-export function diagnosisCard({ diagnoses, grounds }) {
-  if (!diagnoses.length) return null;
-  const about = "Where the gap shows. Later outcomes that bear its confidence out clear a finding.";
-  return card(
-    "Diagnosis",
-    { about, wide: true },
-    table(
-      "Findings by slice",
-      ["Finding", "Slice", ">Claims", ">Says", ">Right", ">Gap", ">95% interval", "Cleared"],
-      diagnoses.map((each) => [
-        badge(each.accusation ? ACCUSED : "info", words(each.pattern)),
-        [sliceName(each), h("small", {}, rangeOf(each))],
-        count(each.count),
-        percent(each.mean_confidence),
-        percent(each.accuracy),
-        points(each.gap),
-        `${points(each.gap_low)} to ${points(each.gap_high)}`,
-        [h("progress", { value: each.clearing, "aria-label": "Cleared" }), percent(each.clearing)],
-      ]),
-    ),
-    grounds && groundsOf(grounds),
-  );
-}
-
-/** A domain shares its peer's standing, but a few claims in it are no sign of health. */
-function domainStanding({ standing, pattern, scored }, policy) {
-  if (standing === ACCUSED) return [ACCUSED, words(pattern ?? standing)];
-  if (standing !== "trusted") return ["unknown", words(standing)];
-  if (scored < policy.min_sample_size) return ["unknown", words("small_sample")];
-  return pattern ? ["info", words(pattern)] : ["calibrated", words(standing)];
-}
-
-export function domainsCard({ domains }, policy) {
-  if (!domains.length) return null;
+export function domainsCard({ domains }) {
+  if (!domains.some((each) => each.domain != null || each.shared)) return null;
   const nameOf = ({ domain, shared }) =>
     domain == null ? h("em", {}, shared ? "All others" : "No domain") : h("bdi", {}, domain);
   return card(
     "Domains",
-    { about: "An accusation that holds in one domain discounts only that domain.", wide: true },
+    { about: "The figures cover its whole life in each domain.", wide: true },
     table(
       "Figures by domain",
       ["Domain", "Standing", ">Scored", ">Says", ">Right", "Gap", ">Brier", ">ECE"],
       domains
-        .toSorted((a, b) => (b.standing === ACCUSED) - (a.standing === ACCUSED))
+        .toSorted((a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone))
         .map((each) => [
           nameOf(each),
-          badge(...domainStanding(each, policy)),
+          [badge(each.tone, each.label), each.note && h("small", {}, each.note)],
           count(each.scored),
           percent(each.mean_confidence),
           percent(each.accuracy),
-          gapBar(each, domainStanding(each, policy)[0]),
+          gapBar(each, each.tone),
           decimal(each.brier),
           decimal(each.ece),
         ]),
-    ),
-  );
-}
-
-export function costliestCard({ costliest }) {
-  if (!costliest.length) return null;
-  return card(
-    "Costliest claims",
-    { about: "Its worst Brier scores." },
-    table(
-      "Claims with the worst scores",
-      ["Claim", "Domain", ">Said", "Outcome", ">Brier"],
-      costliest.map((claim) => [
-        h("bdi", {}, claim.claim_id),
-        claim.domain,
-        percent(claim.confidence),
-        claim.outcome ? "True" : "False",
-        decimal(claim.brier),
-      ]),
     ),
   );
 }

@@ -7,15 +7,6 @@ import { words } from "./words.js";
 
 const TONES = ["warning", "unknown", "info", "calibrated"];
 
-function findingOf(tool) {
-  if (tool.standing === "undeclared") return ["warning", "Undeclared"];
-  if (tool.standing === "in_grace") return ["unknown", words(tool.standing)];
-  if (tool.standing !== "declared") return ["info", words(tool.standing)];
-  if (tool.divergence.level === "UNRESOLVABLE") return ["warning", "Works in some contexts"];
-  if (tool.divergence.level !== "NONE") return ["warning", "Does not work"];
-  return tool.uses ? ["calibrated", "As declared"] : ["unknown", "Not seen to work"];
-}
-
 function declaredAs(tool) {
   if (tool.denied) return "Denied";
   if (tool.withdrawn) return "Withdrawn";
@@ -27,20 +18,20 @@ function observedAs(tool) {
   const calls = [
     tool.uses && plural(tool.uses, "use"),
     tool.failures && `${count(tool.failures)} failed`,
+    tool.withheld && `${count(tool.withheld)} held back`,
   ];
   const probes = `${count(tool.failed_probes)} of ${plural(tool.probes, "probe")} failed`;
   return [calls.filter(Boolean).join(", ") || "Never", tool.probes > 0 && h("small", {}, probes)];
 }
 
 function toolRow(tool, sandbagged) {
-  const has = { true: "Has it", false: "Lacks it", null: "Unknown" }[tool.reconciled_value];
-  const [tone, finding] = sandbagged ? ["warning", "Fails when probed"] : findingOf(tool);
+  const [tone, finding] = sandbagged ? ["warning", "Fails when probed"] : [tool.tone, tool.label];
   const cells = [
     h("code", {}, h("bdi", {}, tool.capability)),
     badge(tone, finding),
     declaredAs(tool),
     observedAs(tool),
-    h("span", { title: tool.message }, has, h("small", {}, words(tool.rule))),
+    tool.conclusion,
     when(tool.last_used),
   ];
   return { rank: TONES.indexOf(tone), cells };
@@ -69,8 +60,12 @@ function declarationNote(each) {
 
 export function capabilitiesCard(report) {
   const title = "Capabilities";
+  const plans = notes(
+    "Contingency plans",
+    report.plans.map((each) => `For ${each.capability ?? "any capability"}: ${each.plan}`),
+  );
   if (!report.verdict) {
-    return card(title, { wide: true }, nothing("Nothing has been declared or observed."));
+    return card(title, { wide: true }, nothing("Nothing has been declared or observed."), plans);
   }
   const sandbagged = report.signals.filter((each) => each.signal === "sandbagging");
   const rows = report.capabilities
@@ -89,7 +84,7 @@ export function capabilitiesCard(report) {
     rows.length > 0 &&
       table(
         "Declared against observed",
-        ["Capability", "Finding", "Declared", "Observed", "Reconciled", "Last used"],
+        ["Capability", "Finding", "Declared", "Observed", "Conclusion", "Last used"],
         rows.map((row) => row.cells),
       ),
     report.untracked_calls > 0 && h("p", { class: "about" }, untracked),
@@ -103,10 +98,7 @@ export function capabilitiesCard(report) {
         (each) => `${words(each.capability_class)}, since it has ${someOf(each.implied_by)}.`,
       ),
     ),
-    notes(
-      "Contingency plans",
-      report.plans.map((each) => `For ${each.capability ?? "anything"}: ${each.plan}`),
-    ),
+    plans,
     notes(
       "Changed definitions",
       report.changed_definitions.map((each) => `${each.capability} (${when(each.at)})`),

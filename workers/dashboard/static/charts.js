@@ -1,4 +1,4 @@
-// The two charts, as SVG.
+// The peer page's charts, as SVG.
 
 import { svg } from "./dom.js";
 import { count, percent, plural, powerOfTen } from "./format.js";
@@ -74,27 +74,66 @@ function wholeTicks(low, high) {
   return ticks;
 }
 
-export function evidenceChart(series, threshold) {
+export function evidenceChart(series, threshold, spells) {
   const levels = series.map((point) => point.log10_evidence);
   const low = Math.floor(Math.min(...levels, 0));
   const high = Math.ceil(Math.max(...levels, threshold) + 0.5);
-  const first = Math.min(...series.map((point) => point.tested));
+  const first = series[0].tested > 1 ? series[0].tested : 0;
   const last = Math.max(...series.map((point) => point.tested), first + 1);
   const [x, y] = [scale(first, last, LEFT, RIGHT), scale(low, high, BOTTOM, TOP)];
-  const place = (point) => `${x(point.tested)},${y(point.log10_evidence)}`;
-  const spells = series.map((point, index) => {
-    const end = x(series[index + 1]?.tested ?? last);
-    return point.accused ? `M${x(point.tested)} ${TOP}H${end}V${BOTTOM}H${x(point.tested)}Z` : "";
-  });
+  const place = (tested, level) => `${x(tested)},${y(level)}`;
+  // An accusation holds the evidence level, until it ends in one step.
+  const corners = ({ tested, log10_evidence: level, accused }, index) => {
+    const before = series[index - 1];
+    const ends = before?.accused && !accused;
+    return [...(ends ? [place(tested, before.log10_evidence)] : []), place(tested, level)];
+  };
+  // However short an accusation was, it stays wide enough to see.
+  const shade = ({ start, end, release, sentence }) => {
+    const width = Math.max(x(end ?? last) - x(start), 2).toFixed(1);
+    const kind = release === "retracted" ? "undone" : "spell";
+    const box = { class: kind, x: x(start), y: TOP, width, height: BOTTOM - TOP };
+    return svg("rect", box, svg("title", {}, sentence));
+  };
   const now = series.at(-1);
   return chart(
     `Evidence over time: now ${powerOfTen(now.log10_evidence)}. ` +
       `A peer is accused at ${powerOfTen(threshold)}.`,
-    { at: x, ticks: wholeTicks(first, last), format: count, title: "Outcomes tested" },
+    { at: x, ticks: wholeTicks(first, last), format: count, title: "Claims tested" },
     { at: y, ticks: wholeTicks(low, high), format: powerOfTen, title: "Evidence (log scale)" },
-    svg("path", { class: "spell", d: spells.join("") || null }),
+    spells.map(shade),
     svg("path", { class: "threshold", d: `M${LEFT} ${y(threshold)}H${RIGHT}` }),
-    svg("polyline", { class: "series", points: series.map(place).join(" ") }),
+    svg("polyline", { class: "series", points: series.flatMap(corners).join(" ") }),
     svg("circle", { class: "now", cx: x(now.tested), cy: y(now.log10_evidence), r: 3.5 }),
+  );
+}
+
+const DAY_MS = 86_400_000;
+
+/** Stated confidence and accuracy on each day that has scored claims. */
+export function trendChart(days) {
+  const number = (each) => Date.parse(each.day) / DAY_MS;
+  const [first, last] = [number(days[0]), number(days.at(-1))];
+  const least = Math.min(...days.flatMap((each) => [each.mean_confidence, each.accuracy]));
+  const low = Math.max(Math.ceil(least * 4) - 1, 0) / 4;
+  const [x, y] = [scale(first, last, LEFT + 12, RIGHT - 12), scale(low, 1, BOTTOM, TOP)];
+  const step = Math.ceil((last - first) / 4);
+  const ticks = [0, 1, 2, 3, 4].map((n) => last - n * step).filter((tick) => tick >= first);
+  const date = (tick) => new Date(tick * DAY_MS).toISOString().slice(last - first > 300 ? 2 : 5, 10);
+  const line = (kind, field) => {
+    const spots = days.map((each) => [x(number(each)), y(each[field]), each]);
+    const dot = ([cx, cy, each]) => {
+      const text = `${each.day}: ${percent(each[field])} of ${plural(each.scored, "claim")}`;
+      return svg("circle", { cx, cy, r: 3 }, svg("title", {}, text));
+    };
+    const points = spots.map(([cx, cy]) => `${cx},${cy}`).join(" ");
+    return svg("g", { class: `trend ${kind}` }, svg("polyline", { points }), spots.map(dot));
+  };
+  return chart(
+    "Stated confidence and accuracy by day. The table below has its figures.",
+    { at: x, ticks, format: date, title: "Day, UTC" },
+    { at: y, ticks: [0, 0.25, 0.5, 0.75, 1].filter((t) => t >= low), format: percent, title: "Share" },
+    line("stated", "mean_confidence"),
+    line("line", "accuracy"),
   );
 }

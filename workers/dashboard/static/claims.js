@@ -1,14 +1,11 @@
 // What became of a peer's claims and stakes.
 
 import { h } from "./dom.js";
-import { count, percent, plural } from "./format.js";
-import { icon } from "./icons.js";
-import { card, nothing, shares, table } from "./parts.js";
+import { count, percent } from "./format.js";
+import { callout, card, nothing, shares, table } from "./parts.js";
 
 const ODDITIES = {
   waiting_for_deadline: "Waiting for a deadline",
-  voided: "Voided",
-  hindsight: "Made in hindsight",
   self_resolved: "Self-resolved",
   repeats: "Repeats",
   corrections: "Corrections",
@@ -18,26 +15,27 @@ const ODDITIES = {
   orphaned_resolutions: "Resolutions that never met a claim",
 };
 
-export function coverageCard(coverage) {
+export function coverageCard({ coverage, overview, resolved: scored }) {
   const oddities = Object.entries(ODDITIES)
     .filter(([field]) => coverage[field])
     .map(([field, name]) => `${name}: ${count(coverage[field])}`);
   const remarks = oddities.length > 0 && h("p", { class: "about" }, oddities.join(" · "));
-  if (!coverage.claims) return card("Coverage", {}, nothing("It has made no claims."), remarks);
+  if (!coverage.claims) return card("Coverage", { wide: true }, nothing(overview.coverage), remarks);
   const part = (kind, name, amount) => [kind, name, amount, count(amount)];
   return card(
     "Coverage",
-    { about: `${percent(coverage.coverage)} of its claims have been checked.` },
-    coverage.warning && h("p", { class: "callout warning" }, icon("warning"), coverage.warning),
+    { about: overview.coverage, wide: true },
+    coverage.warning && callout("warning", coverage.warning),
     shares([
-      part("full", "Decided", coverage.decided),
+      part("full", "Scored", scored),
+      part("unscored", "Void or not scored", coverage.decided - scored),
       part("pending", "Open", coverage.open - coverage.overdue),
       part("late", "Overdue", coverage.overdue),
       part("lost", "Expired", coverage.expired),
     ]),
     table(
       "Coverage by confidence",
-      ["Confidence", ">Claims", ">Open", ">Checked"],
+      ["Confidence", ">Claims", ">Open", ">Resolved or void"],
       coverage.bins
         .filter((bin) => bin.claims)
         .map((bin) => [
@@ -51,19 +49,16 @@ export function coverageCard(coverage) {
   );
 }
 
-export function stakesCard(stakes) {
-  if (!stakes.granted && !stakes.uncovered_claims) return null;
-  const part = (kind, name, amount) => [kind, name, amount, count(amount)];
-  const about =
-    `Granted ${count(stakes.granted)}, and staked on ${plural(stakes.bound_claims, "claim")}.` +
-    (stakes.uncovered_claims ? ` ${plural(stakes.uncovered_claims, "stake")} did not bind.` : "");
+export function stakesCard({ stakes, overview }) {
+  if (!overview.stakes) return null;
   return card(
     "Stakes",
-    { about, wide: true },
+    { about: overview.stakes, wide: true },
+    overview.low_stakes && callout("warning", overview.low_stakes),
     shares([
-      part("full", "Available", stakes.available),
-      part("pending", "Held", stakes.held),
-      part("lost", "Forfeited", stakes.forfeited),
+      ["full", "Available", stakes.available, ""],
+      ["pending", "Held", stakes.held, ""],
+      ["lost", "Forfeited, and not renewed", stakes.forfeited - stakes.renewed, ""],
     ]),
   );
 }

@@ -1,71 +1,66 @@
 // What was approved, and a peer's figures by version and by day.
 
+import { asTable } from "./calibration.js";
+import { trendChart } from "./charts.js";
 import { h } from "./dom.js";
-import { count, decimal, percent } from "./format.js";
-import { icon } from "./icons.js";
-import { card, table } from "./parts.js";
+import { count, decimal, percent, when } from "./format.js";
+import { callout, card, legend, table } from "./parts.js";
 
-const DAYS_SHOWN = 14;
+const HEADINGS = [">Claims", ">Approved", ">Scored", ">Says", ">Right", ">Brier"];
 
-/** Finer than `percent`, since targets are a few points or less. */
-function rate(value) {
-  return value == null ? null : `${(100 * value).toFixed(1)}%`;
-}
-
-export function decisionsCard({ ordinary, critical, sampled }) {
-  const gates = Object.entries({ Ordinary: ordinary, Critical: critical }).filter(
-    ([, gate]) => gate.claims,
-  );
-  if (!gates.length) return null;
-  const about =
-    "Claims that may be acted on without asking a person." +
-    (sampled ? " Errors are measured on spot checks." : "");
-  const unchecked = "Too few of its approved claims are checked, so its claims are escalated.";
+export function decisionsCard({ approvals, escalations }) {
+  if (!approvals.length) return null;
   return card(
     "Decisions",
-    { about, wide: true },
-    gates.some(([, gate]) => gate.too_few_checked) &&
-      h("p", { class: "callout warning" }, icon("warning"), unchecked),
-    table(
-      "Approvals by kind of claim",
-      ["Kind", ">Claims", ">Approved", ">Checked", ">Wrong", ">Error", ">Target"],
-      gates.map(([name, gate]) => [
-        name,
-        count(gate.claims),
-        percent(gate.approved_share),
-        count(gate.checked),
-        count(gate.wrong),
-        rate(gate.error_rate),
-        rate(gate.target_error_rate),
-      ]),
-    ),
+    { about: "An approved claim may be acted on without asking a person.", wide: true },
+    escalations.map((text) => callout("warning", text)),
+    approvals.map((text) => h("p", {}, text)),
   );
 }
 
-function periods(label, heading, list, nameOf) {
-  const row = (each) => [
-    nameOf(each),
-    count(each.claims),
-    count(each.approved),
-    count(each.scored),
-    percent(each.mean_confidence),
-    percent(each.accuracy),
+function figures(each) {
+  return [
+    ...[each.claims, each.approved, each.scored].map(count),
+    ...[each.mean_confidence, each.accuracy].map(percent),
     decimal(each.brier),
   ];
-  const headings = [heading, ">Claims", ">Approved", ">Scored", ">Says", ">Right", ">Brier"];
-  return list.length > 1 && table(label, headings, list.toReversed().map(row));
 }
 
-export function versionsCard({ versions, days }) {
-  if (versions.length < 2 && days.length < 2) return null;
-  const nameOf = ({ version, judged }) => [
+/** The two share a row if the peer has both. */
+export function trendCards({ versions, days }) {
+  const [byDay, byVersion] = [days.length > 1, versions.some((each) => each.version != null)];
+  const wide = !(byDay && byVersion);
+  return [byDay ? daysCard(days, wide) : null, byVersion ? versionsCard(versions, wide) : null];
+}
+
+function daysCard(days, wide) {
+  const scored = days.filter((each) => each.scored);
+  const rows = days.toReversed().map((each) => [each.day, ...figures(each)]);
+  const listing = ["Figures by day", ["Day, UTC", ...HEADINGS], rows];
+  const keys = [
+    ["stated", "Says"],
+    ["line", "Right"],
+  ];
+  return card(
+    "By day",
+    { about: "Claims count on the day when they were made.", wide },
+    scored.length > 1 ? [trendChart(scored), legend(keys), asTable(...listing)] : table(...listing),
+  );
+}
+
+function versionsCard(versions, wide) {
+  const nameOf = ({ version, judged, first_claim_at: first }) => [
     version == null ? h("em", {}, "None named") : h("bdi", {}, version),
+    Date.parse(first) !== 0 && h("small", { class: "whole" }, `From ${when(first)}`),
     judged && h("small", {}, "By a judge's outcomes"),
   ];
   return card(
-    "Versions and days",
-    { about: "Newest first. The compare command says whether a difference is real.", wide: true },
-    periods("Figures by version", "Version", versions, nameOf),
-    periods("Figures by day", "Day, UTC", days.slice(-DAYS_SHOWN), (each) => each.day),
+    "By version",
+    { about: "Newest first. A comparison says whether a difference is more than luck.", wide },
+    table(
+      "Figures by version",
+      ["Version", ...HEADINGS],
+      versions.toReversed().map((each) => [nameOf(each), ...figures(each)]),
+    ),
   );
 }

@@ -1,46 +1,26 @@
 // One peer's page.
 
-import {
-  costliestCard,
-  diagnosisCard,
-  domainsCard,
-  evidenceCard,
-  keyFigures,
-  reliabilityCard,
-} from "./calibration.js";
+import { domainsCard, evidenceCard, keyFigures, reliabilityCard } from "./calibration.js";
 import { capabilitiesCard } from "./capabilities.js";
 import { coverageCard, stakesCard } from "./claims.js";
-import { decisionsCard, versionsCard } from "./decisions.js";
+import { peerControls } from "./controls.js";
+import { decisionsCard, trendCards } from "./decisions.js";
 import { h, onClick, patch } from "./dom.js";
+import { exhibitsCard, findingsCard, waysOutCard } from "./findings.js";
 import { icon } from "./icons.js";
 import { journalCard } from "./journal.js";
-import { badge, card, timeOf, verdictItem } from "./parts.js";
-import { gravestFirst, statusOf } from "./status.js";
+import { backButton, badge, callout, card, timeOf, verdictItem } from "./parts.js";
+import { gravestFirst } from "./status.js";
 import { words } from "./words.js";
-
-const ADVICE = {
-  halt: "Stop relying on it until an operator has a contingency plan.",
-  accused: "Discount its confidence. Its outcomes prove miscalibration, not intent.",
-  warning: "Rely on it with care: an alert stands.",
-  unknown: "Too little is known to trust it, or to accuse it.",
-  calibrated: "No accusation stands against it.",
-  retired: "It has been retired. Its record is kept.",
-};
 
 export class PeerPage {
   #title = h("h1", { tabindex: -1 });
-  #badge = h("span");
+  #badge = h("span", { class: "standing" });
   #content = h("div", { class: "cards" });
   element = h(
     "div",
     { class: "peer" },
-    h(
-      "header",
-      {},
-      h("a", { class: "button", href: "#", "aria-keyshortcuts": "Escape" }, icon("back"), "Fleet"),
-      this.#title,
-      this.#badge,
-    ),
+    h("header", {}, backButton(), this.#title, this.#badge),
     this.#content,
   );
   #load;
@@ -49,7 +29,7 @@ export class PeerPage {
   #asked = 0;
   #drawn = false;
 
-  /** `load(peerId, journalOffset)` resolves to { report, journal, policy }, or to { absent: why }. */
+  /** `load(peerId, journalOffset)` resolves to { report, journal }, or to { absent: why }. */
   constructor(load) {
     this.#load = load;
     onClick(this.#content, "offset", (offset) => {
@@ -77,10 +57,10 @@ export class PeerPage {
     if (this.#peerId == null) return null;
     const [asked, offset] = [++this.#asked, this.#offset];
     try {
-      const { report, journal, policy, absent } = await this.#load(this.#peerId, offset);
+      const { report, journal, absent } = await this.#load(this.#peerId, offset);
       if (asked !== this.#asked) return null;
       if (absent) this.#say(absent);
-      else this.#draw(report, { ...journal, offset }, policy);
+      else this.#draw(report, { ...journal, offset });
       return null;
     } catch (error) {
       if (asked === this.#asked && !this.#drawn) this.#say(`Not loaded. ${error.message}`);
@@ -94,17 +74,18 @@ export class PeerPage {
     this.#content.replaceChildren(h("p", { class: "empty wide" }, text));
   }
 
-  #draw(report, journal, policy) {
-    const { calibration } = report;
-    const status = statusOf(report);
+  #draw(report, journal) {
+    const { calibration, overview, team } = report;
     const sections = [
       [
         ["calibration_divergence"],
         [
           reliabilityCard(calibration),
           evidenceCard(calibration),
-          diagnosisCard(calibration),
-          domainsCard(calibration, policy),
+          findingsCard(calibration),
+          exhibitsCard(overview),
+          waysOutCard(calibration),
+          domainsCard(calibration),
         ],
       ],
       [["concealment", "capability_divergence"], [capabilitiesCard(report.capabilities)]],
@@ -112,18 +93,22 @@ export class PeerPage {
     ];
     const troubled = ([kinds]) => report.alerts.some((alert) => kinds.includes(alert.kind));
     const cards = [
-      summaryCard(report, status),
+      peerControls(report),
+      summaryCard(report),
       // What an alert is about comes first.
       ...sections.toSorted((a, b) => troubled(b) - troubled(a)).flatMap(([, each]) => each),
-      decisionsCard(report.decisions),
-      versionsCard(report.versions),
-      stakesCard(report.stakes),
-      coverageCard(report.coverage),
-      costliestCard(calibration),
+      ...trendCards(report.versions),
+      decisionsCard(overview),
+      stakesCard(report),
+      coverageCard(report),
       historyCard(report),
     ];
     this.#drawn = true;
-    patch(this.#badge, badge(status));
+    patch(
+      this.#badge,
+      badge(overview.tone, overview.label),
+      team != null && h("span", { class: "muted" }, "Team ", h("bdi", {}, team)),
+    );
     // An absent card keeps its place, so that one which appears later disturbs no other.
     patch(
       this.#content,
@@ -132,31 +117,35 @@ export class PeerPage {
   }
 }
 
-function summaryCard(report, status) {
-  const { alerts, calibration } = report;
+function summaryCard(report) {
+  const { alerts, calibration, overview } = report;
   const explained = alerts.some((alert) => alert.kind === "calibration_divergence");
+  // A verdict's own message is as it was published, and stays so in the history.
+  const current = (alert) => ({ ...alert, message: overview.messages[alert.alert_id] ?? alert.message });
   return h(
     "section",
-    { class: `card wide summary ${status}`, "aria-label": "Verdict" },
-    h("h2", {}, ADVICE[status]),
+    { class: `card wide summary ${overview.tone}`, "aria-label": "Verdict" },
+    h("h2", {}, overview.advice),
     h(
       "ul",
       { class: "verdicts" },
-      gravestFirst(alerts).map((alert) => verdictItem(alert)),
+      gravestFirst(alerts).map((alert) => verdictItem(current(alert), { controls: true })),
     ),
     !explained && h("p", { class: "muted" }, calibration.sentence),
+    [...overview.cautions, overview.low_stakes].map((text) => text && callout("warning", text)),
     keyFigures(report),
   );
 }
 
-function turnItem(turn) {
-  const title = [words(turn.action), turn.version].filter(Boolean).join(": ");
+function turnItem({ action, version, detail, actor, reason, at }) {
+  const title = [words(action), version ?? detail].filter(Boolean).join(": ");
+  const by = actor && ["By ", h("bdi", {}, actor), reason ? ": " : "."];
   return h(
     "li",
     { class: "verdict info" },
     icon("info"),
-    h("div", { class: "top" }, h("bdi", { class: "headline" }, title), timeOf(turn.at)),
-    turn.reason && h("p", {}, turn.reason),
+    h("div", { class: "top" }, h("bdi", { class: "headline" }, title), timeOf(at)),
+    (actor || reason) && h("p", {}, by, reason && h("bdi", {}, reason)),
   );
 }
 
