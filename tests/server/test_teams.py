@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec import structs
 
+from bluffwatch.schemas.exports import ExportQuery
 from bluffwatch.schemas.receipts import is_intact
 from bluffwatch.workers.api.operations import OPERATIONS
 from tests.services.process import wait_until
@@ -80,11 +81,12 @@ def live(api, side, trace):
     export(api, "/v1/traces", traces.export(call, agent))
     api.wait_for_peer(liar, lambda peer: peer["firing"] and peer["resolved"] == 60)
     api.wait_for_peer(mild, lambda peer: peer["resolved"] == 2)
-    api.wait_for_peer(f"{side}-traced")
+    api.wait_for_peer(f"{side}-traced", lambda peer: peer["firing"])
     wait_until(lambda: f"{side}-traced" in api.get("/v1/traces")["agents"], "the trace")
     wait_until(lambda: len(rejections(api)) == refused + 2, "the rejections")
     api.post({"type": "retire", "peer_id": f"{side}-traced", "reason": f"{side} reason"})
     api.wait_for_peer(f"{side}-traced", lambda peer: peer["retired"])
+    wait_until(lambda: f"{side} reason" in api.http.get("/v1/verdicts").text, "the alert's end")
 
 
 def requests_for(operation):
@@ -92,6 +94,9 @@ def requests_for(operation):
     peers = ("our-liar", "our-mild", "zz-liar", "zz-mild")
     if operation.method == "POST":
         yield from ({"json": body} for peer in peers for body in BODIES[operation.name](peer))
+        return
+    if operation.query is ExportQuery:  # Each starts a process.
+        yield {"params": {}}
         return
     fields = {each.name for each in structs.fields(operation.query)}
     queries = [{}, {"team": "ours"}, {"team": "zz-team"}]
@@ -142,7 +147,13 @@ def steady(name, text):
     text = re.sub(r'"t\.[\w-]+"', lambda cursor: f'"{len(cursor[0])} sealed"', text)
     if name in ("send_events", "preview"):
         return re.sub(r'"(at|verdict_id|manifest_digest)":"[^"]*"', "", text)
+    if name.startswith("read_") and '"more":' in text:
+        # A cluster's partitions are read in any order, so a page that is cut short may hold any.
+        items, cursor, more = json.loads(text).values()
+        return len(items) if more else sorted(map(json.dumps, items)), cursor
     # The walk's own claims are repeats, and some figures fade with time.
+    if name == "export_events":
+        return set(re.sub(r'"at":"[^"]*"', "", text).splitlines())
     return re.sub(r'"(repeats|weight|age_seconds|rolling_uses)":[^,}]*', "", text)
 
 

@@ -16,11 +16,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bluffwatch.schemas.events import Event
 from bluffwatch.schemas.http import Health, Identity
+from bluffwatch.transport.settings import Settings
 from bluffwatch.workers import dashboard
 from bluffwatch.workers.api.decide import Decider
 from bluffwatch.workers.api.door.middleware import SafetyMiddleware
 from bluffwatch.workers.api.door.refusals import RefusalLog
 from bluffwatch.workers.api.errors import JSON, error_response
+from bluffwatch.workers.api.exports import Exports
 from bluffwatch.workers.api.feeds import ASSESSMENTS, REJECTIONS, VERDICTS, Feeds
 from bluffwatch.workers.api.ingest import Ingest
 from bluffwatch.workers.api.openapi import openapi_json
@@ -51,7 +53,11 @@ class Api:
     """`app` is the ASGI application."""
 
     def __init__(
-        self, backend: DirectBackend, authenticator: Authenticator, metrics: ProcessMetrics
+        self,
+        backend: DirectBackend,
+        authenticator: Authenticator,
+        metrics: ProcessMetrics,
+        settings: Settings,
     ) -> None:
         self._backend, self._authenticator, self._metrics = backend, authenticator, metrics
         self._version = version("bluffwatch")
@@ -60,7 +66,7 @@ class Api:
         self._scraping = asyncio.Lock()
         self._feeds = Feeds(backend, authenticator)
         self.otlp = OtlpRoutes(backend)
-        ingest, queries = Ingest(backend), Queries(backend)
+        ingest, queries, exports = Ingest(backend), Queries(backend), Exports(settings)
         handlers: dict[str, Handler] = {
             "send_events": ingest.events,
             "allow_events": ingest.handshake,
@@ -76,6 +82,8 @@ class Api:
             "list_journal": queries.journal,
             "list_claims": queries.claims,
             "list_resolved": queries.resolved,
+            "export_events": partial(exports.export, "events"),
+            "export_claims": partial(exports.export, "claims"),
             "list_alerts": queries.alerts,
             "read_verdicts": partial(self._feeds.read, VERDICTS),
             "read_assessments": partial(self._feeds.read, ASSESSMENTS),

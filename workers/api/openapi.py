@@ -39,6 +39,8 @@ _UNTYPED_ANSWERS: dict[str, Schema] = {
     "send_traces": _OTLP,
     "send_logs": _OTLP,
     "allow_events": {},
+    "export_claims": {JSON_LINES: _TEXT},
+    "export_events": {JSON_LINES: _TEXT},
     "metrics": {"text/plain": _TEXT},
     "openapi": {JSON: _OBJECT},
 }

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from msgspec import Struct
 
 from bluffwatch.schemas.consensus import Consensus, ConsensusRequest
+from bluffwatch.schemas.exports import CURSOR_HEADER, ExportQuery
 from bluffwatch.schemas.http import (
     AlertSnapshot,
     AssessmentPage,
@@ -230,6 +231,23 @@ OPERATIONS = (
         _READERS,
         ClaimPage,
         ResolvedPageQuery,
+    ),
+    Operation(
+        "export_claims",
+        "GET",
+        "/v1/export/claims",
+        f"Settled claims as flat rows. The header `{CURSOR_HEADER}` says where to go on from.",
+        _READERS,
+        query=ExportQuery,
+    ),
+    # Not for readers: events hold every claim's words.
+    Operation(
+        "export_events",
+        "GET",
+        "/v1/export/events",
+        f"The accepted events. The header `{CURSOR_HEADER}` says where to go on from.",
+        ("operator",),
+        query=ExportQuery,
     ),
     Operation(
         "preview_void",

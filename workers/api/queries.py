@@ -221,7 +221,7 @@ class Queries:
             # Written out first: a slow reader holds no transaction, and a failure keeps its status.
             spool = spooled(islice(rows(fleet), query.offset, None))
             headers = {"Content-Length": str(spool.seek(0, SEEK_END))}
-            return StreamingResponse(_chunks(spool), 200, headers, JSON_LINES)
+            return StreamingResponse(chunks(spool), 200, headers, JSON_LINES)
 
         self._long_reads.until_answered(request, caller)
         if accepts(request, JSON_LINES):
@@ -248,7 +248,7 @@ class Queries:
         )
 
 
-async def _chunks(spool: IO[bytes]) -> AsyncIterator[bytes]:
+async def chunks(spool: IO[bytes]) -> AsyncIterator[bytes]:
     with spool:
         spool.seek(0)
         while chunk := spool.read(PIECE_BYTES):

@@ -79,7 +79,7 @@ async def serving(settings: Settings, options: ServerOptions) -> AsyncIterator[S
     with listen(options.host, options.port, loopback_only=not authenticator.required) as listener:
         opening, metrics = open_for_server(settings, options)
         async with opening as backend:
-            api = Api(backend, authenticator, metrics)
+            api = Api(backend, authenticator, metrics, settings)
             url = url_of(listener, secure=options.tls_cert is not None)
             certificate = str(options.tls_cert.absolute()) if options.tls_cert else None
             address = ServerAddress(url, os.getpid(), authenticator.own_secret, certificate)
