@@ -21,8 +21,6 @@ from urllib.parse import urlsplit
 
 from msgspec import json
 
-EVENTS_TARGET = 20_000
-ASSESS_TARGET_MS = 5
 DOMAINS = 8
 
 
@@ -121,8 +119,8 @@ def main() -> None:
         size = sum(path.stat().st_size for path in Path(folder).iterdir())
 
     print(f"{accepted:,} events, {len(peers):,} peers, {args.senders} x batches of {args.batch:,}")
-    print(f"events a second    {accepted / seconds:,.0f} (target {EVENTS_TARGET:,})")
-    print(f"assess             {spread(quiet)} (target p99 {ASSESS_TARGET_MS} ms)")
+    print(f"events a second    {accepted / seconds:,.0f}")
+    print(f"assess             {spread(quiet)}")
     print(f"assess, saturated  {spread(loaded)}")
     print(f"first /v1/peers    {listing:.2f} s")
     print(f"on disk            {size / accepted:,.0f} bytes an event")

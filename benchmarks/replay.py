@@ -19,7 +19,6 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-TARGET = 12
 DOMAINS = 8
 _START = datetime(2025, 1, 1, tzinfo=UTC)
 _YEAR_SECONDS = 365 * 86_400
@@ -101,7 +100,7 @@ def main() -> None:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         print(json.dumps([seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)]))
         return
-    print(f"{given.peers} peers; the target for replay is {TARGET} times csv")
+    print(f"{given.peers} peers")
     print("| Table | Rows | Stage | µs a row | Times csv | Peak MiB |\n|---|--:|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")

@@ -1,8 +1,7 @@
 """./run services -- python -m benchmarks.pipeline [PART...]
 
-Measures the pipeline on the Kafka and Redis that BLUFFWATCH_KAFKA and BLUFFWATCH_REDIS name, and
-prints each figure beside its target. Nothing else should use that Redis or this machine meanwhile.
-A missed target is reported, while a wrong count fails the run.
+Measures the pipeline on the Kafka and Redis that BLUFFWATCH_KAFKA and BLUFFWATCH_REDIS name.
+Nothing else should use that Redis or this machine meanwhile. A wrong count fails the run.
 """
 
 import gc
@@ -19,6 +18,7 @@ from benchmarks.pipeline.contenders import RIVALS
 from benchmarks.pipeline.counts import Miscount
 from benchmarks.pipeline.parts.latency import latency
 from benchmarks.pipeline.parts.memory import memory
+from benchmarks.pipeline.parts.options import options
 from benchmarks.pipeline.parts.profile import profile
 from benchmarks.pipeline.parts.retention import retention
 from benchmarks.pipeline.parts.scaling import scaling
@@ -26,13 +26,17 @@ from benchmarks.pipeline.parts.sizing import sizing
 from benchmarks.pipeline.parts.split import split
 from benchmarks.pipeline.parts.takeover import takeover
 from benchmarks.pipeline.parts.throughput import throughput
+from benchmarks.pipeline.parts.traces import traces
 from benchmarks.pipeline.report import table
 from benchmarks.pipeline.rig import tell
 from benchmarks.pipeline.run import FULL_EVENTS, Run
 from tests.services.cache import Missing
 
 # In the order in which they run. The last two share a deployment, which would disturb the others.
-_PARTS = (throughput, latency, scaling, split, retention, sizing, profile, memory, takeover)
+_PARTS = (
+    *(throughput, latency, scaling, options, traces, split, retention),
+    *(sizing, profile, memory, takeover),
+)
 PARTS = {part.__name__: part for part in _PARTS}
 
 
@@ -62,7 +66,7 @@ def main(
     gc.disable()
     setting = f"{events:,} events, {os.cpu_count()} cores, Python {platform.python_version()}"
     if events < FULL_EVENTS:
-        setting += ". This run is smaller than the targets ask, so it settles none of them"
+        setting += ". A run this small overstates every cost"
     print(f"{setting}.\n", flush=True)
     results: dict[str, object] = {}
     failed = []

@@ -13,14 +13,19 @@ from benchmarks.pipeline.rig import Rig
 from bluffwatch.workers.cluster.redis.reader import RedisState
 from tests.services.process import Process, free_port, wait_until
 
+WITHOUT_WORDS = "store_statements = false"
+
 _RIVALS = "benchmarks.pipeline.rivals"
 _RIVALS_READ = (("claims", "resolutions", "capabilities"),)
 
 
-def start_worker(rig: Rig, *flags: object) -> Process:
-    """As in production: every guard is on, and so are the metrics."""
-    command = (sys.executable, "-m", "bluffwatch", "worker", "--metrics-port", free_port())
-    worker = rig.start(*command, *flags)
+def start_worker(rig: Rig, policy: str = "") -> Process:
+    """As in production: every guard is on, and so are the metrics. `policy` is TOML."""
+    command = [sys.executable, "-m", "bluffwatch", "worker", "--metrics-port", free_port()]
+    if policy:
+        (rig.folder / "policy.toml").write_text(policy)
+        command += ["--policy", "policy.toml"]
+    worker = rig.start(*command)
     worker.wait_for_log("working; ledger partitions")
     return worker
 

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks.pipeline.contenders import Rival, check_workers, start_worker
 from benchmarks.pipeline.counts import Counts
@@ -21,16 +22,27 @@ from benchmarks.pipeline.load import Load, Record
 from benchmarks.pipeline.rig import Rig, tell
 
 ROUNDS = 5
+# For bluffwatch against itself, where the rounds' ratios vary less.
+FEW_ROUNDS = 3
 
 
 class Script:
     """The same records, for every contender."""
 
     def __init__(self, load: Load, events: int, rounds: int = ROUNDS) -> None:
+        """`events` is for all ROUNDS, so a round is as long however many are played."""
         self.opening = list(load.opening())
-        self.warm_up = list(load.events(events // rounds // 2))
-        self.rounds = [list(load.events(events // rounds)) for _ in range(rounds)]
+        self.warm_up = list(load.events(events // ROUNDS // 2))
+        self.rounds = [list(load.events(events // ROUNDS)) for _ in range(rounds)]
         self.counts = load.counts
+
+
+class Entrant(NamedTuple):
+    """A rival, or else bluffwatch under a policy."""
+
+    script: Script
+    rival: Rival | None = None
+    policy: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,8 +61,8 @@ class Round:
 @dataclass(frozen=True)
 class Cost:
     rounds: list[Round]
-    # What Redis grew by over the whole run, for each claim that it then remembered.
-    redis_bytes_per_claim: float = 0.0
+    # What its keys took at the end, for each claim that it then remembered.
+    redis_bytes_per_claim: float
 
     @property
     def total(self) -> float:
@@ -89,35 +101,34 @@ def play_round(rig: Rig, records: Sequence[Record], rival: Rival | None = None) 
     )
 
 
-def warm_worker(rig: Rig, script: Script) -> None:
+def warm_worker(rig: Rig, script: Script, policy: str = "") -> None:
+    start_worker(rig, policy)
     rig.write(script.opening)
-    start_worker(rig)
     rig.wait_until_done()
     play_round(rig, script.warm_up)
 
 
-def side_by_side(entrants: Sequence[tuple[Script, Rival | None]]) -> list[Cost]:
-    """The cost of each rival, or of bluffwatch for None. They take turns, round by round."""
+def side_by_side(entrants: Sequence[Entrant]) -> list[Cost]:
+    """The cost of each. They take turns, round by round."""
     with ExitStack() as stack:
         rigs = [stack.enter_context(Rig()) for _ in entrants]
-        empty = rigs[0].redis_bytes()
         expected = [_prepare(rig, *entrant) for rig, entrant in zip(rigs, entrants, strict=True)]
         played: list[list[Round]] = [[] for _ in entrants]
-        for number in range(ROUNDS):
-            tell(f"round {number + 1} of {ROUNDS}")
-            for rig, (script, rival), rounds in zip(rigs, entrants, played, strict=True):
+        for number in range(count := len(entrants[0].script.rounds)):
+            tell(f"round {number + 1} of {count}")
+            for rig, (script, rival, _), rounds in zip(rigs, entrants, played, strict=True):
                 rounds.append(play_round(rig, script.rounds[number], rival))
-        grown = rigs[0].redis_bytes() - empty
-        for rig, (_, rival), counts in zip(rigs, entrants, expected, strict=True):
-            (rival.check if rival else check_workers)(rig, counts)
-        claims = sum(script.counts.claims for script, rival in entrants if rival is None)
-        return [Cost(rounds, grown / claims) for rounds in played]
+        costs = []
+        for rig, entrant, counts, rounds in zip(rigs, entrants, expected, played, strict=True):
+            (entrant.rival.check if entrant.rival else check_workers)(rig, counts)
+            costs.append(Cost(rounds, rig.stored_bytes() / counts.claims))
+        return costs
 
 
-def _prepare(rig: Rig, script: Script, rival: Rival | None) -> Counts:
+def _prepare(rig: Rig, script: Script, rival: Rival | None, policy: str) -> Counts:
     """Start a contender and warm it up. Returns what it should have counted at the end."""
     if rival is None:
-        warm_worker(rig, script)
+        warm_worker(rig, script, policy)
         return script.counts
     command, others = rival.command(), Load(name="other")
     rig.write(others.events(rival.extra_warm_up * sum(map(len, script.rounds))))

@@ -15,10 +15,10 @@ PARTITIONS = 2
 class Crowd:
     """One worker takes them all in, as fast as it can."""
 
-    def __init__(self, rig: Rig, open_claims: int) -> None:
+    def __init__(self, rig: Rig, open_claims: int, policy: str = "") -> None:
         self.rig = rig
         self.load = Load(open_claims=open_claims)
-        worker = start_worker(rig)
+        worker = start_worker(rig, policy)
         empty = rig.redis_bytes()
         rig.write(self.load.opening())
         rig.wait_until_done()

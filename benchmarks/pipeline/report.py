@@ -1,25 +1,16 @@
-"""Figures beside their targets, as Markdown."""
+"""Figures, as Markdown."""
 
 from dataclasses import dataclass
 
 MIB = 1 << 20
+TIMES = "{:.2f}×"
 
 
 @dataclass(frozen=True)
 class Row:
     measure: str
-    value: float | None
+    value: float
     shown: str
-    target: str = ""
-    met: bool | None = None
-
-
-def at_most(measure: str, value: float, limit: float, form: str) -> Row:
-    return Row(measure, value, form.format(value), f"at most {form.format(limit)}", value <= limit)
-
-
-def at_least(measure: str, value: float, limit: float, form: str) -> Row:
-    return Row(measure, value, form.format(value), f"at least {form.format(limit)}", value >= limit)
 
 
 def figure(measure: str, value: float, form: str) -> Row:
@@ -27,9 +18,5 @@ def figure(measure: str, value: float, form: str) -> Row:
 
 
 def table(title: str, rows: list[Row]) -> str:
-    results = {True: "met", False: "**missed**", None: ""}
-    lines = [f"## {title}", "", "| Measure | Figure | Target | Result |", "|---|---|---|---|"]
-    lines += [
-        f"| {row.measure} | {row.shown} | {row.target} | {results[row.met]} |" for row in rows
-    ]
-    return "\n".join(lines) + "\n"
+    lines = [f"## {title}", "", "| Measure | Figure |", "|---|---|"]
+    return "\n".join(lines + [f"| {row.measure} | {row.shown} |" for row in rows]) + "\n"

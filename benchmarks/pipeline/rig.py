@@ -186,6 +186,11 @@ class Rig:
     def redis_bytes(self) -> int:
         return self.redis.info("memory")["used_memory"]
 
+    def stored_bytes(self) -> int:
+        """What its own keys take, while other rigs share the Redis."""
+        keys = self.redis.scan_iter(f"{self.settings.prefix}:*", 1000)
+        return sum(self.redis.memory_usage(key, samples=0) for key in keys)
+
 
 def tell(message: str) -> None:
     print(f"benchmark: {message}", file=sys.stderr, flush=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
-from benchmarks.pipeline.cost import Cost, Script, side_by_side
+from benchmarks.pipeline.cost import FEW_ROUNDS, Cost, Entrant, Script, side_by_side
 from benchmarks.pipeline.crowd import PARTITIONS, Crowd
 from benchmarks.pipeline.load import OPEN_CLAIMS, Load
 from benchmarks.pipeline.rig import Rig, tell
@@ -21,7 +21,7 @@ class Run(ExitStack):
         self.open_claims = self.scaled(OPEN_CLAIMS)
 
     def scaled(self, full_size: int) -> int:
-        """A small run shrinks every part alike. A larger one leaves the targets' sizes alone."""
+        """A small run shrinks every part alike. A larger one only measures more events."""
         return max(1, min(full_size, full_size * self.events // FULL_EVENTS))
 
     @cached_property
@@ -29,9 +29,13 @@ class Run(ExitStack):
         return Script(Load(open_claims=self.open_claims), self.events)
 
     @cached_property
+    def short_script(self) -> Script:
+        return Script(Load(open_claims=self.open_claims), self.events, FEW_ROUNDS)
+
+    @cached_property
     def cost(self) -> Cost:
         tell("measuring bluffwatch")
-        return side_by_side([(self.script, None)])[0]
+        return side_by_side([Entrant(self.script)])[0]
 
     @cached_property
     def crowd(self) -> Crowd:

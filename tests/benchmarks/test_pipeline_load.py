@@ -12,7 +12,6 @@ from benchmarks.pipeline.counts import Counts, Miscount, check_counts, stored_co
 from benchmarks.pipeline.load import DOMAINS, Load, is_bluffer, is_concealer
 from benchmarks.pipeline.parts.latency import BLUNDERS, percentile
 from benchmarks.pipeline.parts.profile import _STAGES
-from benchmarks.pipeline.report import at_least, at_most, table
 from bluffwatch.schemas.events import topic_of
 from bluffwatch.streams.intake.decoding import decode_events
 from bluffwatch.workers.offline.replay import Replay
@@ -99,14 +98,6 @@ def test_a_missing_count_or_assessment_fails_the_check():
         check_counts("a rival", asdict(counts) | {"assessments": 2}, counts)
     with pytest.raises(Miscount, match="resolved None, not 2"):
         check_counts("a rival", {"claims": 3}, counts)
-
-
-def test_a_target_is_judged_before_rounding():
-    rows = [at_most("cost", 8.004, 8, "{:.2f}"), at_least("rate", 4, 4, "{:.2f}")]
-    assert table("Part", rows).splitlines()[-2:] == [
-        "| cost | 8.00 | at most 8.00 | **missed** |",
-        "| rate | 4.00 | at least 4.00 | met |",
-    ]
 
 
 def test_percentiles_are_by_nearest_rank():

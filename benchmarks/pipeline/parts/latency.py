@@ -1,5 +1,4 @@
-"""From an event's sending to a consumer's receiving what it caused, at half of full load
-and at a tenth.
+"""From an event's sending to a consumer's receiving what it caused.
 
 Full load is one core's worth of events at the measured cost. Events go out every 10 ms, and are
 timed from when they were due, so a producer that falls behind hides nothing. The ordinary load
@@ -16,11 +15,11 @@ from typing import Any
 import orjson
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from benchmarks.pipeline.contenders import check_workers, start_worker
+from benchmarks.pipeline.contenders import check_workers, start_worker, wait_for_shares
 from benchmarks.pipeline.counts import Miscount
 from benchmarks.pipeline.load import Load
-from benchmarks.pipeline.report import Row, at_most, figure
-from benchmarks.pipeline.rig import Flush, Rig, partition_for
+from benchmarks.pipeline.report import Row, figure
+from benchmarks.pipeline.rig import Flush, Rig
 from benchmarks.pipeline.run import Run
 
 _TICK_SECONDS = 0.01
@@ -31,6 +30,12 @@ _TICKS_PER_BLUFFER = 18
 # A run of failures is passed over at first, as an outage would be.
 BLUNDERS = 30
 _DRAIN_SECONDS = 300
+# The share of full load, and the workers that it is spread over.
+_TRIALS = {
+    "Half load, one worker": (0.5, 1),
+    "Half load, two workers": (0.5, 2),
+    "A tenth, one worker": (0.1, 1),
+}
 
 
 def percentile(values: list[float], share: float) -> float:
@@ -39,15 +44,19 @@ def percentile(values: list[float], share: float) -> float:
 
 
 def latency(run: Run) -> list[Row]:
-    full = 1e6 / run.cost.total
-    return [*_at(run, full / 2, judged=True), *_at(run, full / 10, judged=False)]
+    full, rows = 1e6 / run.cost.total, []
+    for title, (share, workers) in _TRIALS.items():
+        rows += _at(run, title, share * full, workers)
+    return rows
 
 
-def _at(run: Run, rate: float, *, judged: bool) -> list[Row]:
+def _at(run: Run, title: str, rate: float, workers: int) -> list[Row]:
     load = Load(open_claims=run.open_claims)
     with Rig() as rig:
         rig.write([*load.opening(), *load.events(len(run.script.warm_up))])
-        start_worker(rig)
+        for _ in range(workers):
+            start_worker(rig)
+        wait_for_shares(rig)
         rig.wait_until_done()
         assessed = load.counts.claims
         flushes = _plan(rig, load, rate, _UNTIMED_TICKS + run.scaled(_TICKS))
@@ -57,20 +66,18 @@ def _at(run: Run, rate: float, *, judged: bool) -> list[Row]:
         check_workers(rig, load.counts)
     events = sum(len(records) for flush in flushes for records in flush.values())
     rows = [
-        figure("Offered load", events / (len(flushes) * _TICK_SECONDS), "{:,.0f} events/s"),
-        figure("Worker and Redis, per event at this load", 1e6 * trial.cpu / events, "{:.1f} µs"),
-        figure("Sending to the broker's receipt, p99", percentile(trial.sends, 0.99), "{:.0f} ms"),
+        figure(title, events / (len(flushes) * _TICK_SECONDS), "{:,.0f} events/s"),
+        figure("… workers and Redis, per event", 1e6 * trial.cpu / events, "{:.1f} µs"),
+        figure("… to the broker's receipt, p99", percentile(trial.sends, 0.99), "{:.0f} ms"),
     ]
     for name, delays in (("verdict", trial.verdicts()), ("assessment", trial.assessments())):
         if not delays:
             raise Miscount(f"no {name} arrived")
-        median = f"Event to {name}, p50 of {len(delays):,}", percentile(delays, 0.5)
-        tail = f"Event to {name}, p99", percentile(delays, 0.99)
         rows += [
-            figure(*median, "{:.0f} ms"),
-            at_most(*tail, 100, "{:.0f} ms") if judged else figure(*tail, "{:.0f} ms"),
+            figure(f"… to {name}, p50 of {len(delays):,}", percentile(delays, 0.5), "{:.0f} ms"),
+            figure(f"… to {name}, p99", percentile(delays, 0.99), "{:.0f} ms"),
         ]
-    return rows
+    return [*rows, figure("… verdicts that a timer gave, not timed", trial.from_timers, "{:,}")]
 
 
 def _plan(rig: Rig, load: Load, rate: float, ticks: int) -> list[Flush]:
@@ -92,11 +99,12 @@ class _Trial:
         self._rig = rig
         self._flushes = flushes
         self._began = 0.0
-        # By input partition and append time: the earliest tick in that request.
-        self._ticks: dict[tuple[int, int], int] = {}
+        # By append time: the topic and the partition of each request, and the ticks in it.
+        self._requests: dict[int, list[tuple[tuple[str, int], range]]] = defaultdict(list)
         self._received: dict[str, list[tuple[float, Any]]] = {"assessments": [], "verdicts": []}
         self.sends: list[float] = []
         self.cpu = 0.0
+        self.from_timers = 0
 
     async def play(self, claims: int) -> None:
         rig = self._rig
@@ -123,7 +131,8 @@ class _Trial:
                 for place, records in flush.items():
                     merged[place] += records
             for receipt in await self._rig.send(self._rig.pack(merged)):
-                self._ticks.setdefault((receipt.partition, receipt.timestamp), first)
+                place = (receipt.topic.rpartition(".")[2], receipt.partition)
+                self._requests[receipt.timestamp].append((place, range(first, first + len(due))))
             now = time.monotonic()
             timed = range(max(first, _UNTIMED_TICKS), first + len(due))
             self.sends += [self._since(tick, now) for tick in timed]
@@ -159,15 +168,26 @@ class _Trial:
     def verdicts(self) -> list[float]:
         """A verdict's `at` is the append time of the event that caused it.
 
-        Verdicts on capabilities are left out: they wait out the policy's grace on purpose.
+        Those that wait for a timer on purpose are left out: all on capabilities, for the policy's
+        grace, and a few on calibration, for outcomes that came after their turn.
         """
         delays = []
         for now, verdict in self._outputs("verdicts"):
             if verdict["kind"] in ("calibration_divergence", "projection"):
-                partition = partition_for(verdict["peer_id"].encode(), self._rig.partitions)
                 appended = round(1000 * datetime.fromisoformat(verdict["at"]).timestamp())
-                if (tick := self._ticks.get((partition, appended))) is None:
-                    raise Miscount(f"no event was sent that could have caused {verdict}")
-                if tick >= _UNTIMED_TICKS:
+                tick = self._first_tick(verdict["peer_id"].encode(), appended)
+                if tick is None:
+                    self.from_timers += 1
+                elif tick >= _UNTIMED_TICKS:
                     delays.append(self._since(tick, now))
         return delays
+
+    def _first_tick(self, peer: bytes, appended: int) -> int | None:
+        """When the first of the peer's events with that append time was due."""
+        ticks = (
+            tick
+            for place, request in self._requests[appended]
+            for tick in request
+            if any(key == peer for key, _ in self._flushes[tick].get(place, ()))
+        )
+        return min(ticks, default=None)

@@ -18,11 +18,12 @@ _SHOWN = 30
 # A sample belongs to the first of these that its stack holds.
 _STAGES = {
     "Fold: reading cells from Redis": r"prefetch \(.*cluster/redis/owner\.py",
+    "Commit: listing and packing state": r"streams/fold/partition/cut\.py",
     "Fold: assessments": r"streams/fold/assessment\.py",
     "Fold: scoring and the detector": r"streams/calibration/",
     "Fold: capabilities": r"streams/capability/",
     "Fold: evidence": r"streams/evidence/",
-    "Commit: packing state": r"take_changes \(",
+    "Fold: deciding": r"streams/decisions/",
     "Fold: join and the rest": r"streams/fold/",
     "Commit: writing to Redis": r"cluster/redis/owner\.py",
     "Intake: decoding, routing, packing": r"streams/intake/router\.py|cluster/worker/inputs\.py",

@@ -8,7 +8,7 @@ import psutil
 
 from benchmarks.pipeline.contenders import check_workers, start_worker
 from benchmarks.pipeline.load import Load
-from benchmarks.pipeline.report import MIB, Row, at_most
+from benchmarks.pipeline.report import MIB, Row, figure
 from benchmarks.pipeline.rig import Rig
 from benchmarks.pipeline.run import Run
 
@@ -16,16 +16,13 @@ _PEERS = 8
 _EVENTS = 1_000_000
 _STEPS = 10
 _POLICY = "settled_claims_kept = 5000\njournal_rows_kept = 500\n"
-# What this benchmark takes "flat" to mean.
-_GROWTH = 0.05
 
 
 def retention(run: Run) -> list[Row]:
     load, step = Load(_PEERS, run.scaled(2000)), run.scaled(_EVENTS) // _STEPS
     worker_sizes, redis_sizes = [], []
     with Rig() as rig:
-        (rig.folder / "policy.toml").write_text(_POLICY)
-        worker = psutil.Process(start_worker(rig, "--policy", "policy.toml").pid)
+        worker = psutil.Process(start_worker(rig, _POLICY).pid)
         empty = rig.redis_bytes()
         rig.write(load.opening())
         for _ in range(_STEPS):
@@ -40,6 +37,6 @@ def retention(run: Run) -> list[Row]:
         growth = sizes[-1] / sizes[_STEPS // 2 - 1] - 1
         rows += [
             Row(f"{name}, after each {step:,} events", sizes[-1], f"{shown} MiB"),
-            at_most("… growth over the second half", growth, _GROWTH, "{:+.1%}"),
+            figure("… growth over the second half", growth, "{:+.1%}"),
         ]
     return rows

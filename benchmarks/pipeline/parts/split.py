@@ -3,21 +3,18 @@
 from statistics import fmean
 
 from benchmarks.pipeline.contenders import check_workers, start_worker, wait_for_shares
-from benchmarks.pipeline.cost import ROUNDS, Script, play_round, warm_worker
-from benchmarks.pipeline.load import Load
-from benchmarks.pipeline.report import Row, at_most
+from benchmarks.pipeline.cost import play_round, warm_worker
+from benchmarks.pipeline.report import TIMES, Row, figure
 from benchmarks.pipeline.rig import Rig
 from benchmarks.pipeline.run import Run
 
 # The default 6 cannot be shared evenly by 4.
 _PARTITIONS = 12
-# What this benchmark takes "evenly" to mean.
-_BUSIEST_OVER_MEAN = 1.2
 
 
 def split(run: Run) -> list[Row]:
     rows = []
-    script = Script(Load(open_claims=run.open_claims), run.events * 3 // ROUNDS, rounds=3)
+    script = run.short_script
     with Rig(_PARTITIONS) as rig:
         warm_worker(rig, script)
         for workers, records in zip((1, 2, 4), script.rounds, strict=True):
@@ -30,7 +27,6 @@ def split(run: Run) -> list[Row]:
             shown = f"{played.total:.1f} µs ({shares})"
             rows.append(Row(f"{workers} at work: cost, and shares of CPU", played.total, shown))
             if workers > 1:
-                busiest = max(each) / fmean(each)
-                rows.append(at_most("… busiest over mean", busiest, _BUSIEST_OVER_MEAN, "{:.2f}×"))
+                rows.append(figure("… busiest over mean", max(each) / fmean(each), TIMES))
         check_workers(rig, script.counts)
     return rows

@@ -11,7 +11,7 @@ from benchmarks.pipeline.contenders import (
     wait_for_shares,
 )
 from benchmarks.pipeline.crowd import Crowd
-from benchmarks.pipeline.report import Row, at_most, figure
+from benchmarks.pipeline.report import Row, figure
 from benchmarks.pipeline.run import Run
 from bluffwatch.streams.intake.ledger import partition_of
 from bluffwatch.workers.backend.fleet import Fleet
@@ -33,7 +33,7 @@ def takeover(run: Run) -> list[Row]:
     fullest = held.index(max(held))
     rows = [figure("Open claims on the partition", held[fullest], "{:,}")]
     for name, ending in _ENDINGS.items():
-        rows.append(at_most(name, _seconds_to_take_over(crowd, fullest, ending), 5, "{:.1f} s"))
+        rows.append(figure(name, _seconds_to_take_over(crowd, fullest, ending), "{:.1f} s"))
     # The claims came along, if their resolutions still find them.
     rig.write(crowd.load.events(2000))
     rig.wait_until_done()

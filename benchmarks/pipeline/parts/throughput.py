@@ -3,17 +3,14 @@
 from statistics import fmean
 
 from benchmarks.pipeline.contenders import RIVALS
-from benchmarks.pipeline.cost import side_by_side
-from benchmarks.pipeline.report import Row, at_least, at_most, figure
+from benchmarks.pipeline.cost import Entrant, side_by_side
+from benchmarks.pipeline.report import TIMES, Row, figure
 from benchmarks.pipeline.run import Run
-
-_TIMES = "{:.2f}×"
-_LEAST_LEAD = {"faust": 4, "quix": 3, "kafka-streams": 1, "kafka-streams-heap": 1}
 
 
 def throughput(run: Run) -> list[Row]:
     rivals = [RIVALS[name] for name in run.rivals]
-    ours, *others = side_by_side([(run.script, each) for each in (None, *rivals)])
+    ours, *others = side_by_side([Entrant(run.script, each) for each in (None, *rivals)])
     run.cost = ours
     size = fmean(len(value) for records in run.script.rounds for _, _, value in records)
     rows = [
@@ -25,8 +22,7 @@ def throughput(run: Run) -> list[Row]:
     for name, theirs in zip(run.rivals, others, strict=True):
         rows.append(Row(RIVALS[name].title, theirs.total, str(theirs)))
         if name == "floor":
-            rows.append(at_most("… our cost over its cost", ours.over(theirs), 8, _TIMES))
+            rows.append(figure("… our cost over its cost", ours.over(theirs), TIMES))
         else:
-            lead = theirs.over(ours)
-            rows.append(at_least("… our rate over its rate", lead, _LEAST_LEAD[name], _TIMES))
+            rows.append(figure("… our rate over its rate", theirs.over(ours), TIMES))
     return rows

@@ -9,6 +9,7 @@ from msgspec import json, msgpack
 from quixstreams import Application, State
 
 from benchmarks.pipeline.rivals.tally import GROUP, KAFKA, PREFIX, TOPICS, counts, print_counts
+from bluffwatch.schemas.policy import Policy
 from bluffwatch.schemas.receipts import seal
 from bluffwatch.streams.base.context import Context
 from bluffwatch.streams.base.stored_claim import StoredClaim
@@ -17,7 +18,8 @@ from bluffwatch.streams.calibration.record import Calibration
 
 _decode_record = msgpack.Decoder(Calibration).decode
 _decode_claim = msgpack.Decoder(StoredClaim).decode
-_ctx = Context()
+# It tests outcomes as they come, which spares it storing the record at each claim.
+_ctx = Context(policy=Policy(fair_sample=True))
 
 
 def take(event: dict, _key: bytes, time: int, _headers: object, state: State) -> bytes | None:
@@ -39,7 +41,7 @@ def take_claim(event: dict, time: int, state: State) -> bytes | None:
         return None
     counts["claims"] += 1
     record = record_of(state)
-    claim = StoredClaim(event["confidence"], time, 0, domain=event["domain"])
+    claim = StoredClaim(event["confidence"], time, 0, domain=event["domain"], ordinal=1)
     claim.critical = event.get("critical", False)
     assessment = assess(record, event, claim)
     if (outcome := state.get(f"early/{name}")) is not None:
@@ -75,6 +77,7 @@ def score(
     _ctx.cells.source = lambda keys: [state.get_bytes(key) for key in keys]
     scoring.score(record, _ctx, name, claim, outcome)
     feeding.test(record, _ctx, claim, outcome)
+    assert record.tested, "the detector was skipped"
     state.set_bytes("record", msgpack.encode(record))
     for key, cell in _ctx.cells.take_changes().items():
         if cell is None:
