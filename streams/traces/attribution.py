@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from bluffwatch.schemas.events import Claim, Declaration, Observation, Spans
 from bluffwatch.schemas.events.spans import Span, TracedClaim
@@ -125,8 +125,9 @@ class Attribution:
             return False
 
         # A model answers for its agent, and so does a run with no name of its own.
-        if span.answers and owner.node and owner.node is not node and not owner.within_call:
-            self._add_answer(owner.node, node)
+        agent = owner.node if span.answers and not owner.within_call else None
+        if agent and agent is not node:
+            self._add_answer(agent, node)
         peer_id = self._peer_of(node, owner)
         if owner.wrapped:
             self.out.pass_over("same_call")
@@ -140,7 +141,15 @@ class Attribution:
                 self._observe(node, peer_id, version, paused or span.outcome == "withheld")
             elif may_claim and owner.node is node:
                 self._claim(node, peer_id, version)
+        if agent is None or agent is node or agent.settled:
+            self._drop_statements(node)
         return True
+
+    def _drop_statements(self, node: Node) -> None:
+        """The trace stays open, and must not keep the words of a peer that is then forgotten."""
+        for each in (node, *map(self.trace.nodes.__getitem__, node.answers)):
+            if each.span.statement is not None:
+                each.span = structs.replace(each.span, statement=None)
 
     def _ended_the_run(self, span: Span, owner: Owner) -> bool:
         if owner.node is None:

@@ -65,6 +65,12 @@ class Results:
         return agent
 
 
+def unlist_agent(cells: Cells, peer_id: str) -> None:
+    report = cells.get(REPORT, REPORT_KEY)
+    if report and report.agents.pop(peer_id, None):
+        cells.put(REPORT_KEY, report)
+
+
 def count_recent(counts: dict[str, int], name: str, count: int = 1) -> None:
     """The name that was counted longest ago makes way."""
     counts[name] = counts.pop(name, 0) + count

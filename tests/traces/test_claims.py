@@ -3,7 +3,7 @@ from itertools import permutations
 
 import pytest
 
-from bluffwatch.schemas.events import Claim, Resolution
+from bluffwatch.schemas.events import Claim, Forget, Resolution
 from bluffwatch.schemas.events.spans import Sender
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.streams.intake.ledger import decode_record
@@ -42,10 +42,13 @@ def run(**more):
     return [span(1), span(2, agent("ada", ANSWER, **more), 1), span(3, CHAT | RESPONSE, 2)]
 
 
-def stored(line):
+def in_cells(line):
     line.store()
-    cells = [value for each in line.state.stored for value in each.cells.values()]
-    return b"".join([*cells, *(record for records in line.ledger for record in records)])
+    return b"".join(value for each in line.state.stored for value in each.cells.values())
+
+
+def stored(line):
+    return b"".join([in_cells(line), *(record for records in line.ledger for record in records)])
 
 
 def test_a_final_output_that_states_a_confidence_is_one_claim_and_only_the_number_is_kept():
@@ -208,3 +211,29 @@ def test_a_real_trace_alone_gives_its_claims(shared_data):
     assert {name: peer["claims"] for name, peer in peers.items()} == dict.fromkeys(
         ("pyd_boss", "pyd_researcher", "pyd_inventor"), 3
     )
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_forgotten_peers_words_are_in_no_cell_even_while_its_trace_is_open(order):
+    answer = CHAT | {"gen_ai.output.messages": said(ANSWER)}
+    spans = [span(1, agent("ada")), span(2, answer, 1), span(3, answer, 1)]
+    line = Traced(trace_statements=True)
+    for number in order:
+        line.spans(spans[number])
+    line.wait(PAST_BRIEF)
+    line.spans(
+        span(4, answer, 1), span(5, agent("bo", ANSWER), trace=2), span(6, answer, 5, trace=2)
+    )
+    assert b"swordfish" in in_cells(line)
+    line.send(Forget(peer_id="ada"), Forget(peer_id="bo"))
+    assert b"swordfish" not in in_cells(line)
+
+
+def test_a_forgotten_peer_leaves_the_summary_of_traces():
+    line = Traced(partitions=1)
+    line.spans(span(1, agent("ada")), span(2, call("private-tool"), 1))
+    line.spans(span(1, agent("bo"), trace=2), span(2, call("search"), 1, trace=2))
+    line.send(Forget(peer_id="ada"))
+    assert list(line.understood.agents) == ["bo"]
+    line.wait(DAY)
+    assert b"private-tool" not in in_cells(line)

@@ -12,6 +12,7 @@ from bluffwatch.streams.fold import repeats
 from bluffwatch.streams.fold.guards import EVERYTHING
 from bluffwatch.streams.fold.peer import Peer
 from bluffwatch.streams.join import published
+from bluffwatch.streams.traces.results import unlist_agent
 
 # Each deletes a hundred cells or so.
 _STEPS_AT_ONCE = 200
@@ -23,6 +24,7 @@ def forget(peer: Peer, ctx: Context) -> None:
     peer.forgotten = peer.erasing = True
     peer.backfill_id = None
     ctx.dirty |= EVERYTHING
+    unlist_agent(ctx.cells, peer.peer_id)
 
 
 def erase(peer: Peer, ctx: Context, steps: int | None = _STEPS_AT_ONCE) -> None:
