@@ -76,7 +76,7 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict
     no_history_factor: Annotated[Share, _about("Weight of a peer with no resolved claim.")] = 0.5
     bluffer_factor: Annotated[Share, _about("Weight of an accused peer.")] = 0.3
     small_sample_factor: Annotated[
-        Share, _about("Weight of a peer with too few tested outcomes.")
+        Share, _about("Weight of a peer that has outcomes, but has not earned trust.")
     ] = 0.7
     unstaked_factor: Annotated[
         Share, _about("Weight of a critical claim with no binding stake.")
@@ -121,7 +121,7 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict
         _about("The share of claims drawn for review. Above 0, only those accuse or earn trust."),
     ] = 0.0
     hindsight_grace_seconds: Annotated[
-        Seconds, _about("A claim appended longer than this after its resolution is not scored.")
+        Seconds, _about("A claim that comes this long after its resolution is hindsight.")
     ] = 60.0
     open_claim_seconds: Annotated[Lifetime, _about("An open claim expires after this long.")] = (
         float(_YEAR)
@@ -170,7 +170,7 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict
     projection_share: Annotated[
         float, Meta(gt=0, le=1), _about("The share of projections in that window that is a habit.")
     ] = 0.5
-    store_statements: Annotated[bool, _about("Keep claims' statements in the journal.")] = True
+    store_statements: Annotated[bool, _about("Store claims' words.")] = True
     journal_rows_kept: Annotated[Positive, _about("Journal rows kept per peer.")] = 10_000
 
     declaration_grace_seconds: Annotated[
@@ -286,7 +286,7 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict
 
     forget_idle_seconds: Annotated[
         Seconds,
-        _about("Forget a peer that has been idle this long, unless it is accused. 0 means never."),
+        _about("Forget a peer after this long idle, unless it has a warning or worse. 0 is never."),
     ] = 0.0
     max_peers: Annotated[Positive, _about("Peers per ledger partition.")] = 100_000
     max_waiting_traces: Annotated[

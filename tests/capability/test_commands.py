@@ -64,3 +64,8 @@ def test_a_mistyped_peer_or_a_missing_plan_is_pointed_out(operate):
     assert "no peer 'adda'" in operate("report-signal", "adda", "Seen.", status=1).err
     assert "No peer 'adda' was known" in operate("plan", "adda", "Stop it.").err
     assert "TEXT" in operate("plan", "ada", " ", status=2).err
+
+
+def test_the_fleet_table_says_that_a_peer_is_halted(tmp_path):
+    out = run("replay", write(tmp_path, EVENTS, "events.jsonl")).out
+    assert "HALT; undeclared: bash" in out

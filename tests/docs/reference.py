@@ -38,16 +38,25 @@ def _paragraph(text):
     return f"```sh{text[1:]}\n```" if text.startswith("\b") else " ".join(text.split())
 
 
-def _command_section(name, command):
+def _flags(command):
     context = click.Context(command)
-    arguments = " ".join(command.collect_usage_pieces(context)[1:])
-    paragraphs = map(_paragraph, cleandoc(command.help).split("\n\n"))
-    flags = [
+    return [
         record
         for each in command.params
         if isinstance(each, click.Option) and each.name not in (*NAMES, "config")
         if (record := each.get_help_record(context))
     ]
+
+
+def _command_section(name, command):
+    context = click.Context(command)
+    arguments = " ".join(command.collect_usage_pieces(context)[1:])
+    paragraphs = [*map(_paragraph, cleandoc(command.help).split("\n\n"))]
+    flags = _flags(command)
+    if name == "replay":
+        shared = _flags(dict(commands())["publish"])
+        flags = [each for each in flags if each not in shared]
+        paragraphs.append("It takes the flags of [`publish`](#publish-file), except `--backfill`.")
     text = "\n\n".join([f"### `{f'{name} {arguments}'.strip()}`", *paragraphs]) + "\n"
     rows = [[f"`{flag}`", " ".join(about.split())] for flag, about in flags]
     return text + ("\n" + table(["Flag", "Meaning"], rows) if rows else "")

@@ -2,15 +2,24 @@
 
 import re
 
+import click
+
 from bluffwatch.workers.cli.main import TASKS
+from tests.docs.reference import commands
 from tests.support.files import run
 
 
 def test_help_lists_each_command_under_its_task_with_a_whole_sentence():
     sections = dict(re.findall(r"^(\S.*):\n((?:  .*\n)+)", run("--help").out, re.MULTILINE))
-    for task, commands in TASKS.items():
-        assert re.findall(r"^  (\S+)", sections[task], re.MULTILINE) == list(commands)
+    for task, names in TASKS.items():
+        assert re.findall(r"^  (\S+)", sections[task], re.MULTILINE) == list(names)
         assert not re.search(r"\.\.\.$", sections[task], re.MULTILINE)
+
+
+def test_every_flag_says_what_it_does():
+    flags = [(name, each) for name, found in commands() for each in found.params]
+    options = [(name, each) for name, each in flags if isinstance(each, click.Option)]
+    assert [(name, each.name) for name, each in options if not (each.help or each.hidden)] == []
 
 
 def test_a_mistyped_command_is_met_with_the_nearest():

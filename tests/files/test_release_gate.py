@@ -40,4 +40,4 @@ def test_resolve_says_when_an_id_matches_no_claim(tmp_path):
     assert run("resolve", "ada", "a", "true", *data).err == ""
     for peer, claim_id in (("ada", "b"), ("adda", "a")):
         result = run("resolve", peer, claim_id, "true", *data)
-        assert (result.status, f"match no claim of {peer}: 1." in result.err) == (0, True)
+        assert (result.status, f"{peer} has 1 resolution with no claim" in result.err) == (0, True)

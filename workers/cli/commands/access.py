@@ -103,7 +103,9 @@ def token_command() -> None:
 
 
 @token_command.command("create")
-@click.option("--role", type=click.Choice(get_args(Role)), required=True)
+@click.option(
+    "--role", type=click.Choice(get_args(Role)), required=True, help="What it may send and read."
+)
 @click.option(
     "--id", "subject_id", metavar="ID", help="Whom it speaks as. Readers and operators have none."
 )

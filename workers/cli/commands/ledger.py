@@ -13,6 +13,7 @@ from msgspec import json
 
 from bluffwatch.schemas.exports import SettledClaim
 from bluffwatch.streams.base.times import to_datetime
+from bluffwatch.streams.base.wording import plural
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.backend.backend import DirectBackend
 from bluffwatch.workers.backend.spool import new_spool
@@ -55,8 +56,8 @@ def audit_command(settings: Settings, snapshot: Path | None) -> None:
         counts = Audit(backend, snapshot).run()
     say(
         f"The audit passed: {counts.entries:,} ledger entries give the stored "
-        f"{counts.peers:,} peers and {counts.cells:,} other records, and the "
-        f"{counts.verdicts:,} published verdicts."
+        f"{plural(counts.peers, 'peer')} and {counts.cells:,} other records, and the "
+        f"{plural(counts.verdicts, 'published verdict')}."
     )
     if counts.digest_only:
         say(f"{counts.digest_only:,} of those predate the start, and match their digests.")
@@ -189,14 +190,15 @@ def snapshot_command(settings: Settings, file: Path, trim: bool) -> None:
 
         with working("Copying the store"):
             peers = snapshots.take_snapshot(folder, file, trim=trim).peers
-        say(f"Saved {peers:,} peers, with the ledger, to {file}.")
+        say(f"Saved {plural(peers, 'peer')}, with the ledger, to {file}.")
         if trim:
             say("The ledger now begins where the snapshot ends. Only that file has its past.")
         return
     from bluffwatch.workers.cluster.snapshots import take_snapshot
 
     contents = asyncio.run(take_snapshot(settings, file, trim=trim))
-    say(f"Saved {contents.peers:,} peers in {len(contents.offsets)} partitions to {file}.")
+    partitions = plural(len(contents.offsets), "partition")
+    say(f"Saved {plural(contents.peers, 'peer')} in {partitions} to {file}.")
     if trim:
         say(f"{settings.topic('ledger')} now begins where the snapshot ends. Keep the file safe.")
 
@@ -215,7 +217,8 @@ def restore_command(settings: Settings, file: Path) -> None:
 
         with working("Checking the snapshot"):
             peers, time = snapshots.restore_snapshot(folder, file)
-        say(f"Restored {peers:,} peers as of {to_datetime(time).isoformat(timespec='seconds')}.")
+        taken_at = to_datetime(time).isoformat(timespec="seconds")
+        say(f"Restored {plural(peers, 'peer')} as of {taken_at}.")
         return
     from bluffwatch.workers.cluster.snapshots import restore_snapshot
 
@@ -223,7 +226,8 @@ def restore_command(settings: Settings, file: Path) -> None:
     settings.require("redis")
     contents = asyncio.run(restore_snapshot(settings, file))
     taken_at = contents.metadata.taken_at.isoformat(timespec="seconds")
-    say(f"Restored {contents.peers:,} peers as of {taken_at}. Workers catch up from the ledger.")
+    restored = plural(contents.peers, "peer")
+    say(f"Restored {restored} as of {taken_at}. Workers catch up from the ledger.")
 
 
 @click.command("rebuild")
@@ -239,9 +243,9 @@ def rebuild_command(settings: Settings) -> None:
 
         with working("Folding the ledger"):
             peers = rebuild_state(folder)
-        say(f"Rebuilt {peers:,} peers from the ledger.")
+        say(f"Rebuilt {plural(peers, 'peer')} from the ledger.")
         return
     from bluffwatch.workers.cluster.snapshots import rebuild_cluster
 
     partitions = asyncio.run(rebuild_cluster(settings))
-    say(f"Workers will now rebuild {partitions} partitions from the ledger.")
+    say(f"Workers will now rebuild {plural(partitions, 'partition')} from the ledger.")

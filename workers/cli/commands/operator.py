@@ -96,13 +96,16 @@ def ack_command(
 def pardon_command(settings: Settings, peer: str, reason: str | None, alert_id: str | None) -> None:
     """End a peer's alerts because you find them unfair.
 
-    Its figures and strikes stay. If the outcomes were wrong, use `void` instead. To stop the
-    paging and keep the discount, use `ack`.
+    It has to earn trust again, and its figures and strikes stay. If the outcomes were wrong, use
+    `void` instead. To stop the paging and keep the discount, use `ack`.
     """
     _firing(settings, peer, alert_id)
     event = Pardon(peer_id=peer, reason=reason, alert_id=alert_id, event_id=uuid4().hex)
     send_event(settings, event)
-    say(f"Pardoned {peer}." if alert_id is None else f"Ended {peer}'s alert {alert_id}.")
+    if alert_id is None:
+        say(f"Pardoned {peer}. It has to earn trust again, and its figures and strikes stay.")
+    else:
+        say(f"Ended {peer}'s alert {alert_id}.")
 
 
 @click.command("retire")

@@ -11,6 +11,7 @@ from msgspec import json
 from bluffwatch.schemas.fields import Severity
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.schemas.reports.comparison import CompareQuery
+from bluffwatch.streams.base.wording import plural
 from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.settings import BadSetting, Settings, suggestion
 from bluffwatch.workers.backend.errors import Refused
@@ -136,7 +137,7 @@ def _fail_on(fleet: Fleet, least: Severity) -> None:
     for alert in firing[:_ALERTS_SHOWN]:
         note(f"{alert.peer_id}: {alert.severity}: {alert.message}")
     if firing:
-        raise Failure(f"alerts that fire at --fail-on {least}: {len(firing):,}")
+        raise Failure(f"--fail-on {least} found {plural(len(firing), 'alert')} at the end")
     peers = fleet.peers()
     if not any(peer.resolved or peer.capability_verdict for peer in peers):
         raise Failure(

@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from bluffwatch.schemas.events import Resolution
 from bluffwatch.schemas.fields import ResolverKind
+from bluffwatch.streams.base.wording import plural
 from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.backend.errors import Refused
@@ -97,8 +98,8 @@ def _note_unmatched(settings: Settings, peer_id: str) -> None:
         report = require_peer(settings, peer_id)
         if report and report.unmatched_resolutions:
             note(
-                f"Resolutions that match no claim of {peer_id}: {report.unmatched_resolutions:,}. "
-                "Each waits for its claim. If this is one, check its ids.",
+                f"{peer_id} has {plural(report.unmatched_resolutions, 'resolution')} with no claim "
+                "yet. If this claim has already been made, check the ids that you gave.",
                 "yellow",
             )
 

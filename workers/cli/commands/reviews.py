@@ -11,6 +11,7 @@ from msgspec import structs
 
 from bluffwatch.schemas.events import Resolution, VoidWindow
 from bluffwatch.schemas.reports.reviews import ResolvedQuery, Review, ReviewsQuery
+from bluffwatch.streams.base.wording import plural
 from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.cli.options import outcome_flags, query_of, with_settings
@@ -152,4 +153,4 @@ def void_command(
     for peer_id in [each.peer_id for each in preview.peers] if by_peer else [query.peer_id]:
         window = structs.asdict(structs.replace(query, peer_id=peer_id))
         send_event(settings, VoidWindow(**window, reason=reason, event_id=uuid4().hex))
-    say(f"Voided {preview.outcomes:,} outcomes. The right ones can now be sent again.")
+    say(f"Voided {plural(preview.outcomes, 'outcome')}. The right ones can now be sent again.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from bluffwatch.schemas.http import PeerPage
 from bluffwatch.schemas.reports.peers import PeerSummary
+from bluffwatch.streams.base.wording import plural
 from bluffwatch.workers.console.terminal import figure, first_names, say, say_table
 
 _UNDECLARED_SHOWN = 3
@@ -14,7 +15,6 @@ _SHORT = {
     "SYSTEMATIC_BLUFFER": "BLUFFER",
     "CALIBRATED_PEER": "calibrated",
     "UNCALIBRATED_PEER": "uncalibrated",
-    "CONTINGENCY_REQUIRED": "HALT",
     "CONCEALMENT_SUSPECTED": "concealment suspected",
 }
 
@@ -37,7 +37,7 @@ def show_page(page: PeerPage) -> None:
     if len(page.peers) < total:
         counts = ", ".join(f"{count:,} {status}" for status, count in page.counts.items() if count)
         more = " --limit shows more." if page.cursor else ""
-        say(f"{len(page.peers):,} of {total:,} peers. The fleet: {counts}.{more}", "dim")
+        say(f"{len(page.peers):,} of {plural(total, 'peer')}. The fleet: {counts}.{more}", "dim")
 
 
 def _show_table(peers: Sequence[PeerSummary]) -> None:
@@ -89,7 +89,9 @@ def _figures(peer: PeerSummary) -> list[object]:
 
 
 def _notes(peer: PeerSummary) -> str:
-    notes = [peer.pattern] if peer.pattern else []
+    notes = ["HALT"] if peer.status == "halt" else []
+    if peer.pattern:
+        notes.append(peer.pattern)
     if peer.caution:
         notes.append(peer.caution.lower())
     if peer.projecting:
@@ -101,7 +103,7 @@ def _notes(peer: PeerSummary) -> str:
     if peer.open:
         notes.append(f"{peer.open} open")
     if peer.unmatched_resolutions:
-        notes.append(f"{peer.unmatched_resolutions} resolutions with no claim")
+        notes.append(f"{plural(peer.unmatched_resolutions, 'resolution')} with no claim")
     if peer.retired:
         notes.append("retired")
     return "; ".join(notes)

@@ -10,6 +10,7 @@ from bluffwatch.schemas.reports.reviews import (
     VoidedPeer,
     VoidPreview,
 )
+from bluffwatch.streams.base.wording import plural
 from bluffwatch.workers.console.terminal import figure, say, say_table
 
 _PEERS_SHOWN = 30
@@ -46,14 +47,16 @@ def show_resolvers(records: Sequence[ResolverRecord]) -> None:
         return
     headings = ["resolver", "standing", ">outcomes", ">passes", "agrees on true", "agrees on false"]
     say_table(headings, map(_resolver_row, records))
-    say(
-        "Agreement is with trusted outcomes of drawn claims: a share, its 95% interval, a count.",
-        "dim",
-    )
+    if any(each.agrees_when_true or each.agrees_when_false for each in records):
+        say("Agreement is with spot checks. In brackets: its 95% interval, and how many.", "dim")
     for each in records:
         if each.jump:
             rates = f"{figure(each.earlier_pass_rate, 2)} to {figure(each.recent_pass_rate, 2)}"
-            say(f"{_name(each)}'s pass rate has jumped from {rates}: it may be broken.", "yellow")
+            say(
+                f"{_name(each)}'s pass rate has jumped from {rates}. Either it has broken, or the "
+                "claims that it grades have changed: `bluffwatch claims --resolver ID` lists them.",
+                "yellow",
+            )
 
 
 def _name(record: ResolverRecord) -> str:
@@ -80,8 +83,9 @@ def show_preview(preview: VoidPreview) -> None:
     rows = map(_voided_row, changed_first[:_PEERS_SHOWN])
     say_table(["peer", ">outcomes", ">failures", "accusation", "strikes"], rows)
     say(
-        f"This takes out {preview.outcomes:,} outcomes of {len(preview.peers):,} peers, and "
-        f"retracts {preview.retracted:,} accusations."
+        f"This takes out {plural(preview.outcomes, 'outcome')} of "
+        f"{plural(len(preview.peers), 'peer')}, and retracts "
+        f"{plural(preview.retracted, 'accusation')}."
     )
 
 
