@@ -7,9 +7,11 @@ import pytest
 from tests.docs.follow import Reader, steps
 from tests.support.data import ROOT
 from tests.support.files import archive, claim, run, write
+from tests.support.receiver import Receiver
 
 PRODUCTION = ROOT / "docs/guides/production.md"
-GUIDES = sorted(set(ROOT.glob("docs/guides/*.md")) - {PRODUCTION})
+TEAMS = ROOT / "docs/guides/share-between-teams.md"
+GUIDES = sorted(set(ROOT.glob("docs/guides/*.md")) - {PRODUCTION, TEAMS})
 OTHERS = [ROOT / "README.md", ROOT / "docs/capabilities.md"]
 
 
@@ -25,6 +27,16 @@ def test_going_to_production(cluster, tmp_path):
     page = PRODUCTION.read_text().replace("localhost:9092", settings.kafka)
     with Reader(tmp_path, BLUFFWATCH_PREFIX=settings.prefix) as reader:
         reader.follow(page.replace("redis://localhost:6379", settings.redis))
+
+
+def test_sharing_between_teams(tmp_path):
+    with Receiver(lambda request: 200) as slack:
+        hooks = {f"{name.upper()}_SLACK": f"{slack.url}/{name}" for name in ("search", "others")}
+        with Reader(tmp_path, **hooks) as reader:
+            reader.follow(TEAMS.read_text())
+    assert [(each.path, b"search-ranker" in each.body) for each in slack.requests] == [
+        ("/search", True)
+    ]
 
 
 def test_the_page_on_files(tmp_path):

@@ -106,7 +106,7 @@ def _first_peers(fleet: Fleet, query: PeersQuery, limit: int | None) -> PeerPage
 @click.option("--json", "as_json", is_flag=True, help="Print the whole report as JSON.")
 @with_settings
 def explain_command(settings: Settings, peer: str, as_json: bool) -> None:
-    """Say why one peer has its verdict.
+    """Show one peer's record, and the reasons for its status.
 
     For files, use `replay FILE --explain PEER`.
     """
@@ -140,8 +140,8 @@ def claims_command(
 ) -> None:
     """List claims, who resolved them, and their stakes.
 
-    With PEER alone this is its resolution manifest: settled claims, newest first, and then the
-    open ones. The other filters pick among resolved claims, of PEER or of every peer.
+    With PEER alone it lists the resolved claims, newest first, and then the open
+    ones. The other filters pick among resolved claims, of PEER or of every peer.
     """
     filtered = any(value is not None for value in picked.values())
     if peer is None and not filtered:
@@ -213,7 +213,7 @@ def journal_command(
     form: Format | None,
     output: str | None,
 ) -> None:
-    """Show or export the evidence gate's postmortem journal.
+    """Show or export the evidence behind claims about the outside world.
 
     Below the newest rows, a table shows how each peer's verified and limited claims have turned out
     over its life, and what the gate saved.
@@ -275,7 +275,7 @@ def _show_journal(
 @team_flag
 @with_settings
 def traces_command(settings: Settings, teams: tuple[str, ...], as_json: bool) -> None:
-    """Say what was understood of the spans that came, and why the rest were passed over."""
+    """Show the agents and tools found in traces, and why other spans were passed over."""
     from bluffwatch.workers.readers.traces.wording import trace_lines
 
     with open_fleet(settings, teams) as fleet:

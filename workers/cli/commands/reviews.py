@@ -27,7 +27,14 @@ _SKIP, _QUIT = ("s", "skip"), ("q", "quit")
 
 @click.command("review")
 @click.option("--peer", "peer_id", metavar="PEER", help="Only this peer's claims.")
-@click.option("--limit", type=int, default=20, metavar="N", show_default=True, help="The most.")
+@click.option(
+    "--limit",
+    type=int,
+    default=20,
+    metavar="N",
+    show_default=True,
+    help="At most this many claims.",
+)
 @click.option(
     "--as", "name", metavar="ID", help="Your resolver id [default: your token's or login]."
 )
@@ -45,7 +52,7 @@ def review_command(
 ) -> None:
     """Settle the claims that were drawn for a spot check, oldest first.
 
-    It shows each without the judge's label, and reads a line: true, false, void, skip or quit.
+    It shows each without the judge's outcome, and reads a line: true, false, void, skip or quit.
     """
     query = query_of(ReviewsQuery, **asked)
     with open_fleet(settings, teams) as fleet:
@@ -127,9 +134,10 @@ def void_command(
     yes: bool,
     **picked: Any,
 ) -> None:
-    """Take out the outcomes of a time window, and retract the accusations that rested on them.
+    """Take out wrong outcomes, such as those of a judge's outage.
 
-    It needs --since, and first shows what will change. The right outcomes can then be sent again.
+    It needs --since, and first shows what will change. Accusations that rested on those outcomes
+    are retracted, and the right outcomes can then be sent.
     """
     if picked["start"] is None:
         raise click.UsageError("give --since: when the wrong outcomes began")
