@@ -107,5 +107,5 @@ def test_peers_are_ranked_in_each_domain_by_what_is_sure():
     table = domains(line.fleet.state, DomainsQuery(limit=1))
     best = [(each.domain, each.peers[0].peer_id, each.clear) for each in table.domains]
     assert best == [("law", "ann", True), ("maths", "bob", False)]
-    hidden = domains(line.fleet.state, DomainsQuery(domain="law"), lambda peer: peer != "ann")
-    assert [row.peer_id for each in hidden.domains for row in each.peers] == ["bob"]
+    law = domains(line.fleet.state, DomainsQuery(domain="law"))
+    assert [row.peer_id for each in law.domains for row in each.peers] == ["ann", "bob"]
