@@ -1,20 +1,10 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.services.cluster import Cluster
-from tests.services.fixtures import need, unique_prefix
-from tests.services.process import wait_until
-from tests.support.server import create_token, serve
+from tests.services.fixtures import need
+from tests.support.dashboard import QUIET, serve_cluster
+from tests.support.server import bearer, create_token, serve_here
 
-# Without these, Chromium calls its maker's servers as it starts.
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 PATIENCE_MS = 60_000
 
 
@@ -47,22 +37,29 @@ def page(browser):
     assert faults == []
 
 
+@pytest.fixture
+def embedded(tmp_path):
+    """A fresh server with no tokens. Its `link` signs in as the operator."""
+    with serve_here(tmp_path) as server:
+        server.link = server.backend.address.dashboard
+        yield server
+
+
+@pytest.fixture
+def guarded(tmp_path):
+    """A fresh server with tokens. `link_for(role, ...)` makes one, and gives a link with it."""
+    token = create_token(tmp_path, "operator", name="olga")
+    with serve_here(tmp_path) as server:
+        server.http.headers.update(bearer(token))
+        server.link = f"{server.url}/#token={token}"
+        server.link_for = lambda *who, **more: (
+            f"{server.url}/#token={create_token(tmp_path, *who, **more)}"
+        )
+        yield server
+
+
 @pytest.fixture(scope="session")
 def clustered(services, tmp_path_factory):
-    """A server in front of Kafka and Redis, with a worker. Its `link` signs in as an operator.
-
-    Tests share it, so each uses peers of its own, and leaves the policy as it found it.
-    """
-    folder = tmp_path_factory.mktemp("clustered")
-    cluster = Cluster(services.kafka, services.redis, unique_prefix(), folder)
-    token = create_token(folder, "operator")
-    try:
-        cluster.create_topics()
-        cluster.worker()
-        tokens = folder / "data" / "tokens.json"
-        with serve(folder, "--tokens", tokens, env=cluster.env, token=token) as server:
-            server.link = f"{server.url}/#token={token}"
-            wait_until(lambda: server.http.get("/readyz").is_success, "the cluster")
-            yield server
-    finally:
-        cluster.remove()
+    """Tests share this cluster, so each has its own peers, and leaves the policy as it was."""
+    with serve_cluster(services, tmp_path_factory.mktemp("clustered")) as server:
+        yield server

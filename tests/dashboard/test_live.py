@@ -70,54 +70,18 @@ def test_agents_text_stays_text(page, server):
     page.goto(server.url)
     expect(row(page, r"safe\u202egnp.exe")).to_be_visible()
     for peer_id in reversed(AWKWARD_IDS):
-        page.keyboard.press("Escape")
+        page.get_by_role("link", name="Fleet").click()
         row(page, peer_id).click()
         expect(page.locator(".peer h1")).to_have_text(peer_id)
         expect(card(page, "Coverage")).to_be_visible()
         assert page.locator(".peer").evaluate("(each) => each.scrollWidth <= each.clientWidth")
-    for title in ("Domains", "Capabilities", "Evidence journal", "Costliest claims", "History"):
+    for title in ("Domains", "Capabilities", "Evidence journal", "Claims at fault", "History"):
         expect(card(page, title)).to_contain_text(MARKUP)
     expect(page.locator(".feed")).to_contain_text(MARKUP)
     expect(page.locator("img, [onload], [onerror]")).to_have_count(0)
 
     page.goto(f"{server.url}/#peer=nobody")
     expect(page.locator(".peer")).to_contain_text("No event has named this peer.")
-
-
-def test_ten_thousand_peers_can_be_searched_sorted_and_scrolled(page, server):
-    for start in range(0, 9999, 3333):
-        peers = range(start, start + 3333)
-        server.post([each for n in peers for each in scored(f"agent-{n}", n / 10_000, [True])])
-    server.post(bluffs("zed"))
-    page.add_init_script(
-        """window.rowsMade = 0;
-        new MutationObserver((changes) => {
-          for (const { addedNodes } of changes) rowsMade += addedNodes[0]?.role === "row";
-        }).observe(document, { childList: true, subtree: true });"""
-    )
-    page.goto(server.url)
-    expect(tile(page, "unknown")).to_have_text("9,999")
-    expect(names(page).first).to_have_text("zed")
-    assert 0 < page.evaluate("rowsMade") < 40
-
-    page.get_by_role("grid").press("End")
-    expect(row(page, "agent-9998")).to_be_in_viewport(ratio=0.9)
-    page.get_by_role("grid").evaluate("(grid) => (grid.scrollTop = grid.scrollHeight / 2)")
-    expect(row(page, "agent-5003")).to_be_in_viewport()
-    page.get_by_role("button", name="Says").click()
-    expect(names(page).first).to_have_text("agent-9998")
-    page.get_by_role("searchbox").fill("agent-4321")
-    expect(names(page)).to_have_text(["agent-4321"])
-    expect(page.get_by_text("1 of 10,000 peers")).to_be_visible()
-
-    # One more, and the server picks the rows.
-    server.post(scored("one-more", 0.5, [True]))
-    expect(page.get_by_text("1 of 10,001 peers")).to_be_visible()
-    expect(tile(page, "unknown")).to_have_text("10,000")
-    page.get_by_role("searchbox").fill("")
-    expect(page.get_by_text("200 of 10,001 peers, trouble first")).to_be_visible()
-    page.get_by_role("searchbox").fill("ONE-more")
-    expect(names(page)).to_have_text(["one-more"])
 
 
 def test_the_link_signs_in_and_leaves_no_token_in_the_address(page, server):
@@ -127,7 +91,7 @@ def test_the_link_signs_in_and_leaves_no_token_in_the_address(page, server):
     journal = page.get_by_role("region", name="Evidence journal")
     expect(journal).to_contain_text("c2")
     expect(journal).not_to_contain_text("private words")
-    expect(page.get_by_role("region", name="Decisions")).to_contain_text("5.0%")
+    expect(page.get_by_role("region", name="Decisions")).to_contain_text("Approved: 0 of 2")
     expect(page.get_by_role("group", name="Figures by version").locator("tbody tr")).to_have_count(
         2
     )

@@ -74,7 +74,9 @@ def test_the_keyboard_reaches_a_peer_and_comes_back(page, url):
 def test_the_charts_draw_the_peers_figures(page, url, line):
     page.goto(f"{url}#peer=sales-forecaster")
     report = line.peer("sales-forecaster")
-    expect(card(page, "Verdict")).to_contain_text(report.alerts[0].message)
+    expect(card(page, "Verdict")).to_contain_text(
+        report.overview.messages[report.alerts[0].alert_id]
+    )
 
     ideal = page.locator(".ideal").get_attribute("d")
     left, bottom, right, top = map(float, re.findall(r"[\d.]+", ideal))
@@ -111,8 +113,8 @@ def test_a_peers_page_shows_each_guard(page, url, line):
     expect(card(page, "History")).to_contain_text("No contingency plan covers this.")
 
     page.goto(f"{url}#peer=bid-optimiser")
-    forfeited = round(line.peer("bid-optimiser").stakes.forfeited, 1)
-    expect(card(page, "Stakes")).to_contain_text(f"Forfeited {forfeited:,g}")
+    forfeited = round(line.peer("bid-optimiser").stakes.forfeited, 2)
+    expect(card(page, "Stakes")).to_contain_text(f"{forfeited:,g} forfeited")
 
     page.goto(f"{url}#peer=market-researcher")
     statements = [each.statement for each in line.fleet.journal("market-researcher")]
@@ -133,8 +135,8 @@ def test_too_little_data_never_looks_healthy(page, url):
 
     page.goto(f"{url}#peer=ticket-router")
     standings = card(page, "Domains").locator(".badge")
-    expect(standings).to_have_text(["Calibrated", "Unproven in this domain"])
-    expect(standings.last).to_have_class("badge unknown")
+    expect(standings).to_have_text(["Unproven in this domain", "Calibrated"])
+    expect(standings.first).to_have_class("badge unknown")
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page, url):

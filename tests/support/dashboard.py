@@ -1,10 +1,44 @@
 """Fleets to show in the dashboard, and ways to find things on its pages."""
 
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+
 from bluffwatch.workers.demo.story import BEAT_SECONDS, STORY_BEATS, Story
+from tests.services.cluster import Cluster
+from tests.services.fixtures import unique_prefix
+from tests.services.process import wait_until
+from tests.support.server import create_token, serve
 from tests.support.timeline import Timeline
 
+# Without these, Chromium calls its maker's servers as it starts.
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
 MARKUP = '</script><!--<img src=x onerror=alert(1)>"><svg onload=alert(2)>&amp;{data}'
 AWKWARD_IDS = [MARKUP, "..", "a/b?c=d&peer=e#f", "50% + x", "__proto__", "עברית 🙂", "w" * 200]
+
+
+@contextmanager
+def serve_cluster(services, folder):
+    """A server in front of Kafka and Redis, with a worker. Its `link` signs in as an operator."""
+    cluster = Cluster(services.kafka, services.redis, unique_prefix(), folder)
+    token = create_token(folder, "operator")
+    try:
+        cluster.create_topics()
+        cluster.worker()
+        tokens = folder / "data" / "tokens.json"
+        with serve(folder, "--tokens", tokens, env=cluster.env, token=token) as server:
+            server.link = f"{server.url}/#token={token}"
+            wait_until(lambda: server.http.get("/readyz").is_success, "the cluster")
+            yield server
+    finally:
+        cluster.remove()
 
 
 def play_story(seed, beats=STORY_BEATS):
@@ -67,3 +101,26 @@ def tile(page, status):
 
 def card(page, title):
     return page.get_by_role("region", name=title, exact=True)
+
+
+def shown_effect(page):
+    """The open dialog's effect, once it has been worked out."""
+    expect(page.locator("dialog .primary")).to_be_enabled()
+    return card(page, "Effect")
+
+
+def confirm(page, reason):
+    shown_effect(page)
+    page.get_by_label("Reason").fill(reason)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def overflowing(page):
+    """The parts of the page that scroll sideways, or are cut off at the side."""
+    return page.evaluate(
+        """() => [...document.querySelectorAll("html, main > *, .grid, .card, .stacks, dialog")]
+        .filter((each) => each.checkVisibility({ visibilityProperty: true }))
+        .filter((each) => each.scrollWidth > each.clientWidth)
+        .map((each) => each.ariaLabel ?? each.className)"""
+    )

@@ -64,7 +64,6 @@ def _saved(fleet: Fleet, verdicts: Sequence[bytes]) -> dict[str, object]:
     peers = fleet.peers()
     firing = [_without_evidence(each) for each in fleet.alerts() if each.alerts]
     return {
-        "policy": fleet.policy().policy,
         "peers": peers,
         "alerts": firing,
         "verdicts": [Raw(verdict) for verdict in verdicts[-FEED_VERDICTS:]],

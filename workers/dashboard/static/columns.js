@@ -1,9 +1,9 @@
-// The fleet table's columns. A row is { peer, status, findings, order }, where order is by id.
+// The fleet table's columns. A row is { peer, status, findings }, and `order` is its place by id.
 
 import { peerAddress } from "./address.js";
 import { h } from "./dom.js";
 import { count, decimal, gapOf, percent, points } from "./format.js";
-import { badge, gapBar } from "./parts.js";
+import { gapBar, statusBadge } from "./parts.js";
 
 function figure(name, label, about, value, format) {
   return {
@@ -16,10 +16,16 @@ function figure(name, label, about, value, format) {
   };
 }
 
+/** A name wraps and is never cut, since two may differ anywhere. */
 function nameCell({ peer, findings }) {
-  const link = { href: peerAddress(peer.peer_id), tabindex: -1, title: peer.peer_id };
+  const link = h(
+    "a",
+    { href: peerAddress(peer.peer_id), tabindex: -1 },
+    h("bdi", {}, peer.peer_id),
+  );
   const text = findings.join(" · ");
-  return [h("a", link, h("bdi", {}, peer.peer_id)), text && h("small", { title: text }, text)];
+  const team = peer.team != null && h("bdi", { class: "team" }, peer.team);
+  return [h("div", {}, link, team), text && h("small", { title: text }, text)];
 }
 
 function gapCell({ peer, status }) {
@@ -29,28 +35,34 @@ function gapCell({ peer, status }) {
   return [bar, h("span", {}, points(gap))];
 }
 
+/** `order` names the server's, for a fleet that it pages. Figures run from high to low. */
 export const COLUMNS = [
-  { name: "peer", label: "Peer", value: (row) => row.order, cell: nameCell },
+  { name: "peer", label: "Peer", order: "peer_id", value: (row) => row.order, cell: nameCell },
   {
     name: "status",
     label: "Status",
     about: "Trouble first",
+    order: "status",
     value: (row) => row.peer.rank,
-    cell: (row) => badge(row.status),
+    cell: (row) => statusBadge(row.peer),
   },
   figure("says", "Says", "Mean stated confidence", (peer) => peer.mean_confidence, percent),
   figure("right", "Right", "Share of claims that were true", (peer) => peer.accuracy, percent),
-  { ...figure("gap", "Gap", "Says minus right, in points", gapOf, points), cell: gapCell },
-  figure("brier", "Brier", "Mean squared error: lower is better", (peer) => peer.brier, decimal),
+  {
+    ...figure("gap", "Gap", "Says minus right, in points. Too little data sorts last.", gapOf),
+    order: "gap",
+    isDoubtful: (row) => row.peer.verdict === "UNCALIBRATED_PEER",
+    cell: gapCell,
+  },
+  {
+    ...figure("brier", "Brier", "Mean squared error: lower is better", (p) => p.brier, decimal),
+    order: "brier",
+  },
   figure("ece", "ECE", "Expected calibration error", (peer) => peer.ece, decimal),
   figure("scored", "Scored", "Claims with an outcome", (peer) => peer.resolved, count),
 ];
 
-/** Rows with no data come last, whichever way the rest run. */
-export function sorted(rows, column, descending) {
-  const sign = descending ? -1 : 1;
-  return rows.toSorted((a, b) => {
-    const [first, second] = [column.value(a), column.value(b)];
-    return (first == null) - (second == null) || sign * (first - second) || a.order - b.order;
-  });
+/** The default is the status. */
+export function columnNamed(name) {
+  return COLUMNS.find((column) => column.name === (name ?? "status"));
 }

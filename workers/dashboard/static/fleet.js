@@ -1,28 +1,35 @@
-// The fleet page: counts by status, which also filter, a search box, and the table.
+// The fleet page: counts that also filter, a search box, and the table. The address holds its view.
 
+import { addressOf, amendAddress } from "./address.js";
+import { COLUMNS, columnNamed } from "./columns.js";
 import { h, onClick, patch } from "./dom.js";
-import { count, plural } from "./format.js";
+import { LONGEST_ID, count, plural } from "./format.js";
 import { Grid } from "./grid.js";
 import { icon } from "./icons.js";
-import { legend } from "./parts.js";
-import { STATUSES, findingsOf, statusOf } from "./status.js";
+import { legend, teamChip, tiles } from "./parts.js";
+import { WholeFleet } from "./rows.js";
+import { FILTERS, sizeOf } from "./status.js";
 
-const LONGEST_ID = 256;
-const byName = new Intl.Collator("en", { numeric: true }).compare;
+const TYPING_MS = 150;
 
 export class FleetPage {
+  name = "fleet";
+  label = "Fleet";
   #tiles = h("div", { class: "tiles", role: "group", "aria-label": "Filter by status" });
-  #total = h("span", { class: "muted", role: "status" });
+  #team = h("span", { class: "scope" });
+  #total = h("span", { class: "muted total", role: "status" });
   #search = h("input", {
     type: "search",
     placeholder: "Search",
-    "aria-label": "Search peers, findings and tools",
-    title: "Search peers, findings and tools",
+    maxlength: LONGEST_ID,
+    "aria-label": "Search peers",
     "aria-keyshortcuts": "/",
     spellcheck: "false",
+    autocapitalize: "off",
   });
-  #grid = new Grid();
+  #grid = new Grid((name) => this.#sortBy(name));
   #empty = h("div", { class: "empty" });
+  #turns = h("span", { class: "controls" });
   element = h(
     "div",
     { class: "fleet" },
@@ -34,7 +41,7 @@ export class FleetPage {
         "header",
         {},
         h("h1", {}, "Fleet"),
-        this.#total,
+        this.#team,
         legend([
           ["says", "Says"],
           ["right", "Right"],
@@ -43,45 +50,75 @@ export class FleetPage {
       ),
       this.#grid.element,
       this.#empty,
+      h("footer", {}, this.#total, this.#grid.notice, this.#turns),
     ),
   );
-  // Null until the first answer: an unknown fleet is not an empty one.
-  #rows = null;
-  #status = null;
-  // The whole fleet's counts by status, where the rows are only a page of it.
-  #counts = null;
-  #hasMore = false;
+  #load;
+  #loading = null;
+  #typing = null;
+  #view = {};
+  // Set while the browser holds every peer.
+  #whole = null;
+  // What is drawn, and its view's address. Null at first: an unknown fleet is not an empty one.
+  #page = null;
+  #drawn = null;
+  // Where the page before each began, since the server's cursors only lead forward.
+  #earlier = new Map();
 
-  constructor() {
-    onClick(this.#tiles, "status", (status) => {
-      this.#status = status === this.#status ? null : status;
-      this.#draw({ fromTop: true });
-    });
-    this.#search.addEventListener("input", () => this.#draw({ fromTop: true }));
+  /** `load(view, signal)` resolves to a WholeFleet or to a page. Without it, call `show`. */
+  constructor(load = null) {
+    this.#load = load;
+    onClick(this.#tiles, "status", (status) =>
+      this.#change({ status: status === this.#view.status ? null : status }),
+    );
+    onClick(this.#turns, "turn", (way) => this.#turn(way));
+    this.#search.addEventListener("input", () => this.#change({ search: this.#search.value }));
     this.#search.addEventListener("keydown", (event) => {
       if (event.key !== "ArrowDown" && event.key !== "Enter") return;
       event.preventDefault();
       this.#grid.enter();
     });
-    this.#draw();
-  }
-
-  /** What the server must filter by, when it picks the rows. */
-  filters() {
-    const search = this.#search.value.trim().slice(0, LONGEST_ID);
-    return this.#status ? { search, status: this.#status } : { search };
-  }
-
-  show({ peers, counts = null, cursor = null }, alerts) {
-    [this.#counts, this.#hasMore] = [counts, cursor != null];
-    const named = peers.toSorted((a, b) => byName(a.peer_id, b.peer_id));
-    this.#rows = named.map((peer, order) => {
-      const firing = alerts.of(peer.peer_id);
-      const [status, findings] = [statusOf(peer), findingsOf(peer, firing)];
-      const terms = [peer.peer_id, STATUSES[status].label, ...findings, ...peer.undeclared];
-      return { peer, order, status, findings, text: terms.join("\n").toLowerCase() };
+    this.#grid.element.addEventListener("keydown", (event) => {
+      const way = { ArrowLeft: "previous", ArrowRight: "next" }[event.key];
+      if (way && !event.altKey && !event.metaKey) this.#turn(way);
     });
+  }
+
+  get address() {
+    return addressOf(this.#view);
+  }
+
+  open({ search = "", status, team, sort, reverse, from }) {
+    this.#search.value = [...search].slice(0, LONGEST_ID).join("");
+    this.#view = {
+      search: this.#search.value,
+      status: Object.hasOwn(FILTERS, status) ? status : null,
+      team,
+      sort: COLUMNS.some((column) => column.name === sort) ? sort : null,
+      reverse,
+      from,
+    };
     this.#draw();
+    this.refresh();
+  }
+
+  /** `fleet` is { peers, alerts }, with every peer. */
+  show(fleet) {
+    this.#whole = new WholeFleet(fleet);
+    this.#draw();
+  }
+
+  /** Resolves to the error if the fleet could not be loaded. */
+  async refresh() {
+    if (!this.#load) return null;
+    this.#loading?.abort();
+    const { signal } = (this.#loading = new AbortController());
+    const loaded = await this.#load(this.#view, signal).catch((error) => error);
+    if (signal.aborted) return null;
+    if (loaded instanceof Error && !loaded.isRefusal) return loaded;
+    this.#whole = loaded instanceof WholeFleet ? loaded : null;
+    this.#draw(loaded instanceof Error ? { rows: [], refusal: loaded.message } : loaded);
+    return null;
   }
 
   focusSearch() {
@@ -93,48 +130,86 @@ export class FleetPage {
     this.#grid.element.focus();
   }
 
-  #draw(options) {
-    const all = this.#rows ?? [];
-    const terms = this.#search.value.toLowerCase().split(/\s+/);
-    const rows = all.filter(
-      ({ status, text }) =>
-        (this.#status ?? status) === status && terms.every((term) => text.includes(term)),
-    );
-    const total = this.#counts ? Object.values(this.#counts).reduce((a, b) => a + b) : all.length;
-    const some = rows.length < total ? `${count(rows.length)} of ` : "";
-    const order = this.#hasMore ? ", trouble first" : "";
-    patch(this.#total, this.#rows && some + plural(total, "peer") + order);
-    patch(
-      this.#tiles,
-      Object.keys(STATUSES).map((status) => this.#tile(status)),
-    );
-    patch(this.#empty, !rows.length && this.#whyEmpty());
-    this.#grid.show(rows, options);
+  #change(changes) {
+    this.#view = { ...this.#view, from: null, ...changes };
+    amendAddress(this.#view);
+    this.#draw();
+    if (this.#whole) return;
+    this.#loading?.abort();
+    clearTimeout(this.#typing);
+    this.#typing = setTimeout(() => this.refresh(), "search" in changes ? TYPING_MS : 0);
   }
 
-  #tile(status) {
-    const size =
-      this.#counts?.[status] ?? this.#rows?.filter((row) => row.status === status).length;
-    if (status === "retired" && !size && this.#status !== status) return null;
-    const { label, about } = STATUSES[status];
-    const attributes = {
-      class: `tile ${status}${size ? "" : " none"}`,
-      "data-status": status,
-      "aria-pressed": String(status === this.#status),
-    };
-    return h(
-      "button",
-      attributes,
-      h("span", { class: "label" }, icon(status), label),
-      h("strong", {}, count(size)),
-      h("small", {}, about),
-    );
+  #sortBy(name) {
+    const again = this.#whole && columnNamed(name) === columnNamed(this.#view.sort);
+    this.#change({ sort: name, reverse: again && !this.#view.reverse ? "1" : null });
+  }
+
+  #turn(way) {
+    if (this.#drawn !== this.address) return;
+    const { from } = this.#view;
+    const { next, previous } = this.#page;
+    if (way === "previous" && from) {
+      this.#change({ from: this.#whole ? previous : this.#earlier.get(from) });
+    } else if (way === "next" && next != null) {
+      this.#earlier.set(next, from);
+      this.#change({ from: next });
+    }
+  }
+
+  /** `loaded` is the server's page for the view. Until it comes the last one stays, marked busy. */
+  #draw(loaded = null) {
+    const view = this.#view;
+    const page = this.#whole?.page(view) ?? loaded;
+    if (page) {
+      this.#grid.show(page.rows, { anew: this.#drawn !== this.address });
+      [this.#page, this.#drawn] = [page, this.address];
+    }
+    const { rows = [], counts, paged } = this.#page ?? {};
+    const canSort = (column) => !paged || column.order != null;
+    const sorted = columnNamed(canSort(columnNamed(view.sort)) ? view.sort : null);
+    const isReversed = Boolean(view.reverse) && !paged;
+    this.#grid.showOrder(sorted, Boolean(sorted.figure) !== isReversed, canSort);
+    this.#grid.element.ariaBusy = String(this.#drawn !== this.address);
+    this.#search.title = paged ? "Part of an id, or a status" : "An id, finding, status or tool";
+    const pressable = (name) => ({
+      "data-status": name,
+      "aria-pressed": `${name === view.status}`,
+    });
+    patch(this.#tiles, tiles(counts, "button", pressable, view.status));
+    patch(this.#team, teamChip(view.team, { ...view, from: null }));
+    patch(this.#total, counts && this.#howMany());
+    patch(this.#empty, !rows.length && this.#whyEmpty());
+    patch(this.#turns, this.#pager());
+  }
+
+  #howMany() {
+    const { rows, counts, matched, next } = this.#page;
+    const { search, status, from } = this.#view;
+    const size = sizeOf(counts);
+    const isAll = !from && next == null;
+    const found = matched ?? (isAll ? rows.length : search ? null : (counts[status] ?? size));
+    if (found == null) return `Some of the matches among ${plural(size, "peer")}`;
+    return (found < size ? `${count(found)} of ` : "") + plural(size, "peer");
+  }
+
+  #pager() {
+    const { from } = this.#view;
+    const next = this.#page?.next;
+    const turn = (way, label, can) =>
+      h("button", { class: "button", "data-turn": way, "aria-disabled": String(!can) }, label);
+    const isLost = from && !this.#whole && !this.#earlier.has(from);
+    if (!from && next == null) return null;
+    return [turn("previous", isLost ? "First" : "Previous", from), turn("next", "Next", next)];
   }
 
   #whyEmpty() {
-    if (!this.#rows) return h("p", {}, "Nothing is known about the fleet yet.");
-    if (this.#hasMore) return h("p", {}, "No peer matches so far. Type a whole id to find it.");
-    if (this.#rows.length || this.#counts) return h("p", {}, "No peer matches.");
+    if (!this.#page) return h("p", {}, "Nothing is known about the fleet yet.");
+    const { refusal, counts } = this.#page;
+    if (refusal || this.#view.team || sizeOf(counts)) {
+      const reset = h("a", { class: "link", href: "#" }, "Show every peer");
+      return [h("p", {}, refusal ? `Not shown: ${refusal}` : "No peer matches."), reset];
+    }
     return [
       h("h2", {}, "No peers yet"),
       h("p", {}, "A peer appears with its first event. Send a file of claims and outcomes:"),

@@ -1,6 +1,7 @@
 // Figures and times for people. No data is a dash, never a zero.
 
 export const NO_DATA = "–";
+export const LONGEST_ID = 256;
 
 const GROUPED = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const DATE_TIME = new Intl.DateTimeFormat(undefined, {
@@ -29,11 +30,19 @@ export function percent(value) {
   return whole === 0 && value > 0 ? "<1%" : `${whole}%`;
 }
 
+/** Finer than `percent`, for shares of a few points. */
+export function rate(value) {
+  return value == null ? NO_DATA : `${(100 * value).toFixed(1)}%`;
+}
+
+export function withSign(value, digits) {
+  const size = Math.abs(value).toFixed(digits);
+  return Number(size) ? `${value > 0 ? "+" : "−"}${size}` : size;
+}
+
 /** A difference between two shares, in signed percentage points. */
 export function points(value) {
-  if (value == null) return NO_DATA;
-  const whole = Math.round(value * 100);
-  return whole ? `${whole > 0 ? "+" : "−"}${Math.abs(whole)}` : "0";
+  return value == null ? NO_DATA : withSign(Math.round(value * 100), 0);
 }
 
 export function gapOf(figures) {

@@ -1,15 +1,15 @@
-// The fleet table. Only the rows in view are in the document, however large the fleet.
+// One page of the fleet's table.
 
 import { peerAddress } from "./address.js";
-import { COLUMNS, sorted } from "./columns.js";
+import { Aim } from "./aim.js";
+import { COLUMNS } from "./columns.js";
 import { h, onClick, patch } from "./dom.js";
+import { PAGE_OF_ROWS } from "./rows.js";
 
-// As `.grid .row` in fleet.css.
-const ROW_HEIGHT = 48;
-const SPARE_ROWS = 6;
+const ROWS_IN_A_STRIDE = 10;
 
 export class Grid {
-  #head = h("div", { class: "row head", role: "row", "aria-rowindex": 1 });
+  #head = h("div", { class: "row head", role: "row" });
   #body = h("div", { class: "rows", role: "rowgroup" });
   element = h(
     "div",
@@ -17,32 +17,49 @@ export class Grid {
     this.#head,
     this.#body,
   );
+  /** Says so while the rows are not in their true order. */
+  notice = h("span", { class: "held", role: "status" });
+  #aim = new Aim(this.#body, () => this.show(this.#latest));
+  #latest = [];
   #rows = [];
-  #column = COLUMNS.find((column) => column.name === "status");
-  #descending = false;
   // Kept by id, so that it stays on its peer when a refresh moves the rows.
   #chosen = null;
 
-  constructor() {
-    this.element.addEventListener("scroll", () => this.#drawRows(), { passive: true });
+  constructor(sortBy) {
     this.element.addEventListener("keydown", (event) => this.#press(event));
-    new ResizeObserver(() => this.#drawRows()).observe(this.element);
-    onClick(this.#head, "sort", (name) => this.#sortBy(name));
+    onClick(this.#head, "sort", sortBy);
     this.#body.addEventListener("click", (event) => {
-      const row = event.target.closest("[data-index]");
+      const row = event.target.closest("[data-peer]");
       if (!row) return;
-      this.#chosen = this.#rows[row.dataset.index].peer.peer_id;
+      this.#chosen = row.dataset.peer;
       if (!event.target.closest("a")) location.hash = peerAddress(this.#chosen);
     });
-    this.#drawHead();
   }
 
-  show(rows, { fromTop = false } = {}) {
-    this.#rows = sorted(rows, this.#column, this.#descending);
-    this.element.ariaRowCount = rows.length + 1;
-    this.#body.style.height = `${rows.length * ROW_HEIGHT}px`;
-    if (fromTop) this.element.scrollTop = 0;
-    this.#drawRows();
+  /** Only the columns that `canSort` takes are buttons. */
+  showOrder(sorted, descending, canSort) {
+    const order = descending ? "descending" : "ascending";
+    const heading = (column) => {
+      const { name, label, about } = column;
+      return h(
+        "div",
+        { ...kindOf(column), role: "columnheader", "aria-sort": column === sorted && order },
+        canSort(column)
+          ? h("button", { "data-sort": name, title: about }, label)
+          : h("span", { title: about }, label),
+      );
+    };
+    patch(this.#head, COLUMNS.map(heading));
+  }
+
+  /** `anew` is for rows that the reader asked for. Any others keep their places under a pointer. */
+  show(rows, { anew = false } = {}) {
+    this.#latest = rows;
+    this.#rows = this.#aim.held && !anew ? inPlaceOf(this.#rows, rows) : rows;
+    const moved = this.#rows.some((row, index) => row !== rows[index]);
+    patch(this.notice, moved && "Order held while you point at it");
+    this.#draw();
+    if (anew) this.element.scrollTop = 0;
   }
 
   /** Give the keyboard to the table, on its first row. */
@@ -51,34 +68,9 @@ export class Grid {
     this.#choose(0);
   }
 
-  #sortBy(name) {
-    const column = COLUMNS.find((each) => each.name === name);
-    this.#descending = column === this.#column ? !this.#descending : Boolean(column.figure);
-    this.#column = column;
-    this.#drawHead();
-    this.show(this.#rows, { fromTop: true });
-  }
-
-  #drawHead() {
-    const order = this.#descending ? "descending" : "ascending";
-    const heading = (column) =>
-      h(
-        "div",
-        { ...kindOf(column), role: "columnheader", "aria-sort": column === this.#column && order },
-        h("button", { "data-sort": column.name, title: column.about }, column.label),
-      );
-    patch(this.#head, COLUMNS.map(heading));
-  }
-
-  #drawRows() {
-    const { scrollTop } = this.element;
-    const first = Math.max(Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS, 0);
-    const last = Math.ceil((scrollTop + innerHeight) / ROW_HEIGHT) + SPARE_ROWS;
-    this.#body.style.paddingTop = `${first * ROW_HEIGHT}px`;
-    patch(
-      this.#body,
-      this.#rows.slice(first, last).map((row, n) => this.#row(row, first + n)),
-    );
+  #draw() {
+    const drawn = this.#rows.map((row, index) => this.#row(row, index));
+    patch(this.#body, drawn);
     const chosen = this.#body.querySelector("[aria-selected]");
     if (chosen) this.element.setAttribute("aria-activedescendant", chosen.id);
     else this.element.removeAttribute("aria-activedescendant");
@@ -88,10 +80,9 @@ export class Grid {
     const cell = (column) => h("div", { ...kindOf(column), role: "gridcell" }, column.cell(row));
     const attributes = {
       id: `row-${index}`,
-      class: "row",
+      class: row.gone ? "row gone" : "row",
       role: "row",
-      "data-index": index,
-      "aria-rowindex": index + 2,
+      "data-peer": row.peer.peer_id,
       "aria-selected": row.peer.peer_id === this.#chosen && "true",
     };
     return h("div", attributes, COLUMNS.map(cell));
@@ -100,9 +91,10 @@ export class Grid {
   #press(event) {
     if (event.target !== this.element || !this.#rows.length) return;
     const at = this.#rows.findIndex((row) => row.peer.peer_id === this.#chosen);
-    const page = Math.max(Math.floor(this.element.clientHeight / ROW_HEIGHT) - 1, 1);
-    const moves = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page };
-    const step = { ...moves, Home: -Infinity, End: Infinity }[event.key];
+    const strides = { PageDown: ROWS_IN_A_STRIDE, PageUp: -ROWS_IN_A_STRIDE };
+    const step = { ArrowDown: 1, ArrowUp: -1, ...strides, Home: -Infinity, End: Infinity }[
+      event.key
+    ];
     if (step) this.#choose(at + step);
     else if (event.key === "Enter" && at >= 0) location.hash = peerAddress(this.#chosen);
     else return;
@@ -112,11 +104,18 @@ export class Grid {
   #choose(wanted) {
     const index = Math.max(Math.min(wanted, this.#rows.length - 1), 0);
     this.#chosen = this.#rows[index]?.peer.peer_id;
-    const { scrollTop, clientHeight } = this.element;
-    const least = (index + 1) * ROW_HEIGHT + this.#head.offsetHeight - clientHeight;
-    this.element.scrollTop = Math.min(Math.max(scrollTop, least), index * ROW_HEIGHT);
-    this.#drawRows();
+    this.#draw();
+    this.#body.children[index]?.scrollIntoView({ block: "nearest" });
   }
+}
+
+/** The fresh rows in the old order. One that has left keeps its place, and newcomers go last. */
+function inPlaceOf(old, rows) {
+  const fresh = new Map(rows.map((row) => [row.peer.peer_id, row]));
+  const gone = (row) => ({ ...row, gone: true, findings: ["No longer in this list"] });
+  const kept = old.map((row) => fresh.get(row.peer.peer_id) ?? gone(row));
+  const newcomers = rows.filter((row) => !kept.includes(row));
+  return [...kept, ...newcomers].slice(0, Math.max(kept.length, PAGE_OF_ROWS));
 }
 
 function kindOf(column) {

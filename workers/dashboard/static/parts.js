@@ -1,15 +1,26 @@
 // The pieces that the pages are made of.
 
-import { peerAddress } from "./address.js";
+import { addressOf, peerAddress } from "./address.js";
 import { alertControls } from "./controls.js";
 import { h, svg } from "./dom.js";
-import { NO_DATA, percent, when } from "./format.js";
+import { NO_DATA, count, percent, when } from "./format.js";
 import { icon } from "./icons.js";
-import { STATUSES, toneOf } from "./status.js";
+import { FILTERS, STATUSES, statusOf, toneOf } from "./status.js";
 import { headline, words } from "./words.js";
 
 // A table with more columns than this stacks each row's cells where it is narrow.
 const COLUMNS_ON_A_PHONE = 4;
+// How a verdict says which act of an operator brought it about.
+const DEEDS = {
+  acknowledge: "Acknowledgement taken back",
+  contingency_plan: "A plan was filed",
+  new_version: "A new version was marked",
+  pardon: "Pardoned",
+  policy: "The policy was changed",
+  reported_signal: "Reported",
+  retire: "Retired",
+  void_window: "Outcomes were voided",
+};
 
 export function peerLink(peerId) {
   return h("a", { class: "name", href: peerAddress(peerId) }, h("bdi", {}, peerId));
@@ -17,7 +28,8 @@ export function peerLink(peerId) {
 
 /** An agent wrote the link, so it is followed only to a web page, which learns nothing of ours. */
 export function outsideLink(url, label = url) {
-  if (!/^https?:\/\//i.test(url)) return h("bdi", {}, url);
+  // A name before an @ can pass for the host.
+  if (!/^https?:\/\/[^/?#@\\\s]+([/?#]|$)/i.test(url)) return h("bdi", {}, url);
   const attributes = { class: "link", href: url, target: "_blank", rel: "noreferrer", title: url };
   return h("a", attributes, h("bdi", {}, label));
 }
@@ -33,6 +45,36 @@ export function callout(tone, ...content) {
 
 export function badge(tone, label = STATUSES[tone].label) {
   return h("span", { class: `badge ${tone}` }, icon(tone), label);
+}
+
+/** A peer with a caution has not been accused, and must not look proven either. */
+export function statusBadge(peer) {
+  const status = statusOf(peer);
+  return status === "calibrated" && peer.caution
+    ? badge("unknown", "Not accused yet")
+    : badge(status);
+}
+
+/** A count for each filter, as a `tag` with `attributesOf(filter)`. Unknown counts are dashes. */
+export function tiles(counts, tag, attributesOf, chosen = null) {
+  return Object.entries(FILTERS).map(([name, { label, about, tone = name }]) => {
+    const size = counts?.[name];
+    if (name === "retired" && !size && name !== chosen) return null;
+    return h(
+      tag,
+      { class: `tile ${tone}${size ? "" : " none"}`, ...attributesOf(name) },
+      h("span", { class: "label" }, icon(name), label),
+      h("strong", {}, count(size)),
+      h("small", {}, about),
+    );
+  });
+}
+
+/** Names the team that a page is narrowed to, and leads to the same address without it. */
+export function teamChip(team, address) {
+  const attributes = { class: "button", href: addressOf({ ...address, team: null }) };
+  const name = h("bdi", {}, `Team ${team}`);
+  return team && h("a", { ...attributes, title: "Show every team" }, name, icon("close"));
 }
 
 export function card(title, { about, wide } = {}, ...content) {
@@ -101,20 +143,37 @@ export function legend(keys) {
   return h("ul", { class: "legend" }, keys.map(key));
 }
 
+function across(share) {
+  return `${(100 * share).toFixed(1)}%`;
+}
+
+function span(kind, from, to) {
+  return svg("line", { class: kind, x1: across(from), x2: across(to), y1: 8, y2: 8 });
+}
+
 /** Stated confidence and accuracy on one line from 0 to 100%. The bar between them is the gap. */
 export function gapBar({ mean_confidence: says, accuracy: right }, tone) {
   if (right == null) return h("span", { class: "muted" }, NO_DATA);
-  const across = (share) => `${(100 * share).toFixed(1)}%`;
-  const line = (kind, from, to) =>
-    svg("line", { class: kind, x1: across(from), x2: across(to), y1: 8, y2: 8 });
   const label = `Says ${percent(says)}, right ${percent(right)}`;
   return svg(
     "svg",
     { class: `gap-bar ${tone}`, role: "img", "aria-label": label },
-    line("track", 0, 1),
-    line("gap", says, right),
+    span("track", 0, 1),
+    span("gap", says, right),
     svg("circle", { class: "says", cx: across(says), cy: 8, r: 4.5 }),
     svg("circle", { class: "right", cx: across(right), cy: 8, r: 3.5 }),
+  );
+}
+
+/** A value in its interval, on a line from 0 to 1. The figures must stand beside it. */
+export function intervalBar(value, low, high, { tone = "info", mark = null } = {}) {
+  return svg(
+    "svg",
+    { class: `gap-bar ${tone}`, "aria-hidden": "true" },
+    span("track", 0, 1),
+    mark != null && svg("line", { class: "mark", x1: across(mark), x2: across(mark), y2: 16 }),
+    span("gap", low, high),
+    svg("circle", { class: "right", cx: across(value), cy: 8, r: 3.5 }),
   );
 }
 
@@ -122,7 +181,7 @@ export function timeOf(at) {
   return when(at) === NO_DATA ? null : h("time", { datetime: at, title: at }, when(at));
 }
 
-/** What an operator did, such as "Pardon by maria: the grader was down". */
+/** What an operator did, such as "Pardoned by maria: the grader was down". */
 export function signed(deed, { actor, reason }) {
   return [deed, actor && [" by ", h("bdi", {}, actor)], reason && [": ", h("bdi", {}, reason)]];
 }
@@ -130,15 +189,14 @@ export function signed(deed, { actor, reason }) {
 function operatorsNote({ acknowledged, evidence }) {
   if (acknowledged) return signed(`Acknowledged until ${when(acknowledged.until)}`, acknowledged);
   const act = evidence?.operator;
-  if (act?.action === "acknowledge") return signed("Acknowledgement taken back", act);
-  return act && signed(words(act.action), act);
+  return act && signed(DEEDS[act.action] ?? words(act.action), act);
 }
 
 /** One verdict. With `named`, it leads with a link to its peer. `controls` suit a firing alert. */
 export function verdictItem(verdict, { named = false, controls = false } = {}) {
   const tone = toneOf(verdict);
   const title = h("bdi", { class: "headline" }, headline(verdict));
-  const action = words(tone === "ended" ? verdict.status : verdict.directive);
+  const action = words({ ended: verdict.status, unknown: "moved" }[tone] ?? verdict.directive);
   const code = `${verdict.verdict}, ${verdict.severity}`;
   const tag = h("span", { class: "tag", title: code }, action);
   const lead = named ? peerLink(verdict.peer_id) : [title, tag];
@@ -149,7 +207,7 @@ export function verdictItem(verdict, { named = false, controls = false } = {}) {
     icon(tone),
     h("div", { class: "top" }, lead, timeOf(verdict.at)),
     named && h("div", { class: "top" }, title, tag),
-    h("p", {}, verdict.message),
+    h("p", named ? { class: "gist", title: verdict.message } : {}, verdict.message),
     note && h("p", { class: "note" }, note),
     controls && alertControls(verdict),
   );

@@ -1,6 +1,5 @@
 // The saved report: the same pages, over the data that `report.py` put in the file.
 
-import { Alerts } from "./alerts.js";
 import { App } from "./app.js";
 import { count } from "./format.js";
 import { JOURNAL_PAGE } from "./journal.js";
@@ -14,7 +13,7 @@ async function loadPeer(peerId, offset) {
     const end = offset + JOURNAL_PAGE;
     const rows = detail.journal.slice(offset, end);
     const journal = { rows, next_offset: end < detail.journal.length ? end : null };
-    return { report: detail.report, journal, policy: saved.policy };
+    return { report: detail.report, journal };
   }
   if (!saved.peers.some((peer) => peer.peer_id === peerId)) {
     return { absent: "No event has named this peer." };
@@ -30,5 +29,5 @@ async function loadPeer(peerId, offset) {
 const app = new App({ live: false, loadPeer });
 const partial = details.size < saved.peers.length;
 app.showState("saved", `Saved report${partial ? `, ${count(details.size)} peers in detail` : ""}`);
-app.fleet.show(saved, new Alerts(saved.alerts));
+app.fleet.show(saved);
 app.feed.reset(saved.verdicts);

@@ -5,12 +5,18 @@ import { headline, words } from "./words.js";
 
 /** Trouble first. Each has a shape of its own, so that colour is never the only sign. */
 export const STATUSES = {
-  halt: { label: "Halt", about: "Concealment, and no plan" },
+  halt: { label: "Halt", about: "May be hiding a tool" },
   accused: { label: "Accused", about: "Confidence disproved" },
-  warning: { label: "Warning", about: "Tools or evidence in doubt" },
+  warning: { label: "Warning", about: "Another alert fires" },
   unknown: { label: "Not enough data", about: "No judgement yet" },
-  calibrated: { label: "Calibrated", about: "Tested, and not accused" },
+  calibrated: { label: "Calibrated", about: "Tested, not accused" },
   retired: { label: "Retired", about: "No longer at work" },
+};
+
+/** What the fleet can be narrowed to. Those to discount are the accused, and some of the halted. */
+export const FILTERS = {
+  discount: { label: "To discount", about: "Accused, even if halted", tone: "accused" },
+  ...STATUSES,
 };
 
 const TONES = ["halt", "accused", "warning", "info"];
@@ -20,7 +26,23 @@ export function statusOf(peer) {
   return peer.status in STATUSES ? peer.status : "warning";
 }
 
+export function isIn(filter, peer) {
+  if (filter === "discount") return peer.verdict === "SYSTEMATIC_BLUFFER" && !peer.retired;
+  return statusOf(peer) === filter;
+}
+
+/** The counts by filter, from a page of peers. */
+export function countsOf({ counts, to_discount }) {
+  return { ...counts, discount: to_discount };
+}
+
+export function sizeOf(counts) {
+  return Object.keys(STATUSES).reduce((sum, status) => sum + (counts[status] ?? 0), 0);
+}
+
 export function toneOf(verdict) {
+  // The alert of a peer that has left a team's sight ends there, and is no all-clear.
+  if (verdict.verdict === "MOVED") return "unknown";
   if (verdict.status !== "firing") return "ended";
   if (verdict.directive === "HALT") return "halt";
   if (verdict.verdict === "SYSTEMATIC_BLUFFER") return "accused";
@@ -34,7 +56,9 @@ export function gravestFirst(alerts) {
 
 /** A few words for each thing that there is to know about the peer, the gravest first. */
 export function findingsOf(peer, alerts) {
-  const findings = gravestFirst(alerts).map(headline);
+  const named = (alert) => headline(alert) + (alert.acknowledged ? " (acknowledged)" : "");
+  const findings = gravestFirst(alerts).map(named);
+  if (peer.caution) findings.push(peer.caution);
   if (!findings.length && peer.pattern) findings.push(words(peer.pattern));
   if (peer.verdict === "UNCALIBRATED_PEER") findings.push(shortfall(peer));
   if (peer.capability_verdict === "VERIFIED_DISCLOSURE") findings.push("Disclosure verified");

@@ -17,7 +17,7 @@ export function askForToken(refusal) {
     "form",
     {},
     h("h2", { id: "token-title" }, "This server needs a token"),
-    h("p", { class: "about" }, "Use a reader or operator token. This tab keeps it until closed."),
+    h("p", { class: "about" }, "Use a reader's, reviewer's or operator's. This tab keeps it."),
     refusal && h("p", { class: "callout accused", role: "alert" }, refusal),
     h("label", { for: "token" }, "Token"),
     input,
