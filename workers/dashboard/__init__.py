@@ -1,8 +1,11 @@
 """The dashboard: static files that read the HTTP API, and the routes that serve them."""
 
+import json
 from hashlib import sha256
 from importlib.resources import files
 from typing import TYPE_CHECKING
+
+from bluffwatch.schemas.reports.traces import REASONS
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -25,6 +28,8 @@ _HEADERS = {
         f"{LOCKED_DOWN}; script-src 'self'; style-src 'self'; img-src 'self'; "
         "connect-src 'self'; frame-ancestors 'none'"
     ),
+    # A site that opened the dashboard keeps no handle by which to steer it.
+    "Cross-Origin-Opener-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     # Revalidated at each load, so that an upgrade never leaves old modules beside new ones.
@@ -33,12 +38,13 @@ _HEADERS = {
 
 
 def static_files() -> dict[str, str]:
-    """Each file's text, by name."""
-    return {
+    """Each file's text, by name. `reasons.js` is made here, so that its words are written once."""
+    texts = {
         each.name: each.read_text(encoding="utf-8")
         for each in files("bluffwatch.workers.dashboard").joinpath("static").iterdir()
         if each.name.rpartition(".")[2] in MEDIA_TYPES
     }
+    return texts | {"reasons.js": f"export const REASONS = {json.dumps(REASONS)};\n"}
 
 
 def routes() -> "list[Route]":

@@ -2,13 +2,19 @@
 
 import { ApiError, get, hasToken, identify, identity, setToken } from "./api.js";
 import { App } from "./app.js";
+import { COMPARE } from "./compare.js";
 import { grant, may } from "./controls.js";
 import { h, patch } from "./dom.js";
+import { DOMAINS } from "./domains.js";
 import { FEED_LENGTH } from "./feed.js";
 import { LONGEST_ID, when } from "./format.js";
 import { JOURNAL_PAGE } from "./journal.js";
+import { CardPage } from "./page.js";
 import { loadFleet } from "./paging.js";
+import { RESOLVERS } from "./resolvers.js";
+import { TEAMS } from "./teams.js";
 import { askForToken } from "./token.js";
+import { TRACES } from "./traces.js";
 
 const REFRESH_MS = 1000;
 // A slow answer is asked for less often, so that one tab takes a tenth of the server at most.
@@ -24,7 +30,8 @@ let failures = 0;
 const who = h("span", { class: "who" });
 const signOut = h("button", { class: "button", hidden: true }, "Sign out");
 const app = new App({ live: true, loadPeer, loadFleet });
-const ownPages = [];
+const cardPages = [TEAMS, DOMAINS, COMPARE, RESOLVERS, TRACES].map((each) => new CardPage(each));
+const ownPages = cardPages;
 
 async function loadPeer(peer_id, offset) {
   if ([...peer_id].length > LONGEST_ID) {
