@@ -1,14 +1,16 @@
-// The operator's buttons. They only name an act: `acts.js` previews it, and sends it.
+// The operator's buttons. They only name an act: `dialog.js` previews it, and sends it.
 
 import { addressOf } from "./address.js";
 import { h } from "./dom.js";
 
 // A saved report never has any.
 let rights = new Set();
+let isGuest = false;
 
 /** `identity` is the server's answer to `whoami`. */
 export function grant(identity) {
   rights = new Set([...identity.may_send, ...identity.may_use]);
+  isGuest = identity.guest;
 }
 
 /** Whether this token may send a type of event, or use an operation of the API. */
@@ -38,6 +40,7 @@ export function alertControls({ peer_id, alert_id, acknowledged }) {
 
 export function peerControls({ peer_id, alerts, retired }) {
   const compare = { class: "button", href: addressOf({ page: "compare", a: peer_id }) };
+  const command = h("code", {}, "bluffwatch dashboard");
   return toolbar(
     "Act on this peer",
     alerts.length > 0 && control("acknowledge", "Acknowledge…", { peer_id }),
@@ -47,5 +50,6 @@ export function peerControls({ peer_id, alerts, retired }) {
     !retired && control("retire", "Retire…", { peer_id }),
     control("void_window", "Void outcomes…", { peer_id }),
     may("compare") && h("a", compare, "Compare"),
+    isGuest && h("span", { class: "muted" }, "To act, open the link from ", command),
   );
 }

@@ -4,7 +4,8 @@ import { ApiError, get, hasToken, identify, identity, setToken } from "./api.js"
 import { App } from "./app.js";
 import { COMPARE } from "./compare.js";
 import { grant, may } from "./controls.js";
-import { h, patch } from "./dom.js";
+import { openAct } from "./dialog.js";
+import { h, onClick, patch } from "./dom.js";
 import { DOMAINS } from "./domains.js";
 import { FEED_LENGTH } from "./feed.js";
 import { LONGEST_ID, when } from "./format.js";
@@ -135,6 +136,12 @@ async function run() {
   }
 }
 
+onClick(document.body, "act", (given) =>
+  openAct(JSON.parse(given), (tone, text) => {
+    app.tell(tone, text);
+    app.refresh({ now: true });
+  }),
+);
 signOut.addEventListener("click", () => {
   setToken(null);
   location.reload();
