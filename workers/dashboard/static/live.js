@@ -13,6 +13,7 @@ import { JOURNAL_PAGE } from "./journal.js";
 import { CardPage } from "./page.js";
 import { loadFleet } from "./paging.js";
 import { RESOLVERS } from "./resolvers.js";
+import { ReviewPage } from "./review.js";
 import { TEAMS } from "./teams.js";
 import { askForToken } from "./token.js";
 import { TRACES } from "./traces.js";
@@ -32,7 +33,7 @@ const who = h("span", { class: "who" });
 const signOut = h("button", { class: "button", hidden: true }, "Sign out");
 const app = new App({ live: true, loadPeer, loadFleet });
 const cardPages = [TEAMS, DOMAINS, COMPARE, RESOLVERS, TRACES].map((each) => new CardPage(each));
-const ownPages = cardPages;
+const ownPages = [new ReviewPage(), ...cardPages];
 
 async function loadPeer(peer_id, offset) {
   if ([...peer_id].length > LONGEST_ID) {
