@@ -50,7 +50,7 @@ def connect_directly(settings: Settings) -> DirectBackend:
     # The default folder may belong to another deployment than the one at that URL.
     if settings.url and not settings.data:
         raise BadSetting(
-            "a server does not give out its ledger: use --data, or --kafka and --redis"
+            "this needs the storage itself, not a server's URL: give --data, or --kafka and --redis"
         )
     from bluffwatch.workers.embedded.backend import EmbeddedBackend
 

@@ -32,7 +32,7 @@ def test_a_url_comes_before_a_cluster_and_that_before_a_folder(given, usually, f
 
 
 def test_the_default_folder_never_stands_in_for_a_servers_ledger():
-    with pytest.raises(BadSetting, match="does not give out its ledger"):
+    with pytest.raises(BadSetting, match="needs the storage itself"):
         connect_directly(Settings(url="localhost"))
 
 

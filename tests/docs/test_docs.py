@@ -1,9 +1,11 @@
 import doctest
 import json
 import re
+from importlib import import_module
 
 import pytest
 
+from bluffwatch.streams.base.cells import CellKind
 from bluffwatch.workers.api.openapi import openapi_json
 from tests.docs.reference import commands, pages
 from tests.support.data import ROOT
@@ -54,6 +56,13 @@ def test_the_page_on_http_names_every_route():
     named = set(re.findall(r"/[\w/.-]+", code_of(ROOT / "docs/http.md")))
     routes = {re.sub(r"{.*}", "ID", path) for path in json.loads(openapi_json())["paths"]}
     assert routes - named == set()
+
+
+def test_the_table_of_cells_has_every_letter():
+    import_module("bluffwatch.streams.fold.fold")
+    named = set(re.findall(r"`(.)`", (ROOT / "docs/compatibility.md").read_text()))
+    assert len(CellKind.all) > 30
+    assert set(CellKind.all) - named == set()
 
 
 def test_the_guards_page_runs_as_shown():

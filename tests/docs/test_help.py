@@ -22,6 +22,12 @@ def test_every_flag_says_what_it_does():
     assert [(name, each.name) for name, each in options if not (each.help or each.hidden)] == []
 
 
+def test_dashboard_does_not_tell_a_cluster_to_start_an_embedded_server(tmp_path):
+    assert "start `bluffwatch serve`" in run("dashboard", "--data", tmp_path).err
+    result = run("dashboard", "--data", tmp_path, "--kafka", "unused:1")
+    assert (result.status, "sign in with a token" in result.err) == (1, True)
+
+
 def test_a_mistyped_command_is_met_with_the_nearest():
     result = run("explian", "ann")
     assert (result.status, "explain" in result.err) == (2, True)

@@ -21,6 +21,7 @@ from bluffwatch.workers.cli.options import reason_flag, with_settings
 from bluffwatch.workers.cli.sending import send_event
 from bluffwatch.workers.console.terminal import note, say, say_json, say_table
 from bluffwatch.workers.embedded.folder import make_folder, read_address
+from bluffwatch.workers.open import runtime_of
 
 _card = click.option("--card", is_flag=True, help="A key for A2A agent cards, not for events.")
 
@@ -189,13 +190,18 @@ def revoke_token(settings: Settings, token_id: str, file: Path | None) -> None:
 @click.command("dashboard")
 @with_settings
 def dashboard_command(settings: Settings) -> None:
-    """Print a link that opens the running server's dashboard, signed in.
+    """Print a link that opens the embedded server's dashboard, signed in.
 
     Whoever has the link is the operator until that server stops.
     """
     from bluffwatch.workers.remote.backend import RemoteBackend
 
     address = read_address(settings.data_folder)
+    if address is None and runtime_of(settings) != "embedded":
+        raise Failure(
+            "only an embedded server gives such a link, beside its data folder: open your "
+            "server's address, and sign in with a token from `bluffwatch token create`"
+        )
     if address is None:
         raise Failure(f"no server runs on {settings.data_folder}: start `bluffwatch serve`")
     # A killed server leaves its address behind.
