@@ -69,7 +69,10 @@ def add_key(
     say(f"Registered key {key_id} for {subject}.")
 
 
-@key_command.command("revoke")
+# A key's id is in base64url, so it may begin with a dash and hold an "h".
+@key_command.command(
+    "revoke", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
+)
 @click.argument("subject")
 @click.argument("key_id")
 @_card
