@@ -13,6 +13,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from math import inf
 from statistics import median
 from typing import NamedTuple
 
@@ -78,7 +79,8 @@ class Cost:
 
     def over(self, other: "Cost") -> float:
         pairs = zip(self.rounds, other.rounds, strict=True)
-        return median(ours.total / theirs.total for ours, theirs in pairs)
+        # CPU time is counted in ticks, and a tiny round may take less than one.
+        return median(ours.total / theirs.total if theirs.total else inf for ours, theirs in pairs)
 
     def __str__(self) -> str:
         totals = [each.total for each in self.rounds]
