@@ -7,8 +7,9 @@ from itertools import islice
 from bluffwatch.streams.base.cells import INDEXED, Source, cells_in
 from bluffwatch.streams.fold.fold import Changes, Fold
 
-# Peers and cells are packed, which makes them several times smaller, once the fold weighs this.
-_UNPACKED_WEIGHT = 200_000
+# Peers and cells are packed, which makes them several times smaller, once the fold weighs enough.
+# Every changed peer is packed each time, so with more of them that is done less often.
+_LEAST_WEIGHT, _WEIGHT_PER_PEER, _MOST_WEIGHT = 10_000, 400, 200_000
 
 
 class _SortedKeys:
@@ -52,7 +53,7 @@ class MemoryPartition:
                 self._order = None
 
     def store_if_large(self, fold: Fold) -> None:
-        if fold.weight > _UNPACKED_WEIGHT:
+        if fold.weight > min(_LEAST_WEIGHT + _WEIGHT_PER_PEER * fold.roster.unstored, _MOST_WEIGHT):
             self.store(fold.take_changes())
 
     def scan(self, start: str, end: str, limit: int) -> list[str]:

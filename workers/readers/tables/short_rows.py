@@ -17,6 +17,7 @@ from bluffwatch.workers.readers.tables.dates import readings
 from bluffwatch.workers.readers.tables.header import Header
 
 _WHOLE_CELLS_SEEN = 50_000
+_MOST_CHARACTERS_HELD = 2**20
 _read_outcome = outcome_reader({}, None)
 
 
@@ -41,13 +42,24 @@ class ShortRows:
         self._sort = CachedReader(_sort_of)
         self._whole: set[tuple[int, str]] = set()
         self._room = _WHOLE_CELLS_SEEN
+        # Whole rows wait to be sorted, since a table with no short row never needs that.
+        self._held: list[list[str]] = []
+        self._held_characters = 0
         # The first line of each length and sort of last cell.
         self._short: dict[tuple[int, str], int] = {}
 
     def see_whole(self, rows: list[list[str]]) -> None:
-        for cells in rows[: max(0, self._room // self._width)]:
-            self._room -= self._width
+        kept = rows[: self._room // self._width]
+        self._room -= len(kept) * self._width
+        self._held += kept
+        self._held_characters += sum(map(len, chain.from_iterable(kept)))
+        if self._held_characters > _MOST_CHARACTERS_HELD:
+            self._sort_held()
+
+    def _sort_held(self) -> None:
+        for cells in self._held:
             self._whole.update(enumerate(map(self._sort.__getitem__, cells)))
+        self._held, self._held_characters = [], 0
 
     def see(self, line: int, cells: list[str]) -> None:
         if len(cells) >= self._width:
@@ -58,6 +70,8 @@ class ShortRows:
             self.first = self.first or line
 
     def first_doubtful(self, but: int) -> int | None:
+        if self._short:
+            self._sort_held()
         doubtful = (line for shape, line in self._short.items() if self._may_be_shifted(*shape))
         return min((line for line in doubtful if line != but), default=None)
 
