@@ -1,5 +1,6 @@
 """Counting an outcome in a peer's figures, and taking it out again."""
 
+from bisect import insort
 from math import exp2, floor
 from typing import Final
 
@@ -179,8 +180,7 @@ def _add_to_lifetime(
 
 
 def _rank(cal: Calibration, claim: Costly) -> None:
-    cal.costliest.append(claim)
-    cal.costliest.sort(key=lambda each: (-each.brier, each.score_number))
+    insort(cal.costliest, claim, key=lambda each: (-each.brier, each.score_number))
     del cal.costliest[_COSTLIEST_KEPT:]
     _set_costly_bar(cal)
 

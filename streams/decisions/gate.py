@@ -72,7 +72,8 @@ class Gate(Struct, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def skipped_share(self) -> float:
-        return min(self.recent_skipped / self.recent, 1.0) if self.recent_skipped else 0.0
+        share = self.recent_skipped / self.recent if self.recent_skipped else 0.0
+        return share if share < 1.0 else 1.0
 
     def risk_allowed(self, target: float) -> float:
         return max(target * (1.0 + self.balance / _OVERDRAFT), 0.0)
@@ -93,7 +94,9 @@ class Gate(Struct, array_like=True, omit_defaults=True, gc=False):
             worst += (1.0 - risk) * self.skipped_share
         if worst > target * (1.0 + self.balance / _OVERDRAFT):
             decision.deserving = worst <= target
-            if risk <= target * (1.0 + min(self.balance + self.charged, _MOST_SAVED) / _OVERDRAFT):
+            uncharged = self.balance + self.charged
+            saved = uncharged if uncharged < _MOST_SAVED else _MOST_SAVED
+            if risk <= target * (1.0 + saved / _OVERDRAFT):
                 return "too_few_checked"
             return "recent_errors" if risk <= target else "high_risk"
         if self.approved - self.approvals_checked >= _MAY_WAIT and self.is_waiting(sampled):
@@ -127,9 +130,10 @@ class Gate(Struct, array_like=True, omit_defaults=True, gc=False):
             gain = checks * _AIM * target - errors
             if checks > 0:
                 # The wait fades slowly enough to outlast a batch of checks.
-                wait = self.approved - decision.approvals
-                self.longest_wait = max(self.longest_wait - 0.25, float(wait))
-                self.approvals_checked = max(self.approvals_checked, decision.approvals)
+                wait, faded = float(self.approved - decision.approvals), self.longest_wait - 0.25
+                self.longest_wait = wait if wait > faded else faded
+                if decision.approvals > self.approvals_checked:
+                    self.approvals_checked = decision.approvals
         elif decision.deserving and checks > 0 and self.balance < 0.0:
             # Each loan comes more slowly than the last, so their sum grows only as a logarithm.
             step = (_AIM * target - (state == WRONG)) * exp2(-self.loan / _OVERDRAFT)
@@ -143,7 +147,8 @@ class Gate(Struct, array_like=True, omit_defaults=True, gc=False):
         ahead = decision.number - self.reached
         if ahead <= 0:
             sign = -1 if state else 1
-            self.recent_skipped = max(self.recent_skipped + sign, 0.0)
+            skipped = self.recent_skipped + sign
+            self.recent_skipped = skipped if skipped > 0.0 else 0.0
             self.skipped += sign * decision.approved
             return
         self.skipped += decision.approvals - self.approvals_reached - decision.approved
@@ -156,7 +161,7 @@ class Gate(Struct, array_like=True, omit_defaults=True, gc=False):
 
     def settle(self, sampled: bool, gain: float = 0.0) -> None:
         """Add to the balance. A skipped claim counts as wrong until its outcome comes."""
-        charged = 0 if sampled else max(self.skipped - _MAY_SKIP, 0)
+        charged = 0 if sampled or self.skipped <= _MAY_SKIP else self.skipped - _MAY_SKIP
         self.balance += gain + self.charged - charged
         self.charged = charged
         if self.balance > _MOST_SAVED:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Final
 
 from msgspec import Struct
@@ -78,10 +79,12 @@ def named(texts: list[str]) -> list[str]:
 
 def sources(searched: list[str]) -> list[str]:
     """Those that name something, unlike "none" and "N/A"."""
-    words = (
-        (text, " ".join(re.findall(r"[^\W_]+", text[:40].lower()))) for text in named(searched)
-    )
-    return [text for text, plain in words if len(text) > 40 or not _NOTHING.fullmatch(plain)]
+    return [text for text in named(searched) if len(text) > 40 or not _means_nothing(text)]
+
+
+@lru_cache(maxsize=4096)
+def _means_nothing(text: str) -> bool:
+    return bool(_NOTHING.fullmatch(" ".join(re.findall(r"[^\W_]+", text.lower()))))
 
 
 def names_a_denied_tool(searched: list[str], denied: Collection[str]) -> bool:
@@ -97,12 +100,14 @@ def what_is_missing(
     if evidence is None:
         return ("searched", "sample_size", "excluded")
     searched = sources(evidence.searched or [])
-    answered = {
-        "searched": bool(searched) and not (denied and names_a_denied_tool(searched, denied)),
-        "sample_size": (evidence.sample_size or 0) >= least,
-        "excluded": evidence.excluded is not None,
-    }
-    return tuple(question for question, given in answered.items() if not given)
+    missing: tuple[str, ...] = ()
+    if not searched or (denied and names_a_denied_tool(searched, denied)):
+        missing += ("searched",)
+    if (evidence.sample_size or 0) < least:
+        missing += ("sample_size",)
+    if evidence.excluded is None:
+        missing += ("excluded",)
+    return missing
 
 
 def advice(missing: tuple[str, ...], least: int) -> str:

@@ -73,7 +73,7 @@ def take_event(
         _make_room(roster, peer, event)
     name = repeats.free_name_of(ctx, event)
     shared_name = repeats.shared_name_of(event) if peer.has_shared_ids else None
-    if any(repeats.is_repeat(ctx, each) for each in (name, signed_name, shared_name) if each) or (
+    if repeats.is_repeat(ctx, name, signed_name, shared_name) or (
         event.from_file is not None and published.was_published(ctx, event)
     ):
         peer.book.repeats += 1

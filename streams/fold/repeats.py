@@ -82,8 +82,12 @@ def signature_name(signature: str) -> str:
     return f"s{signature}"
 
 
-def is_repeat(ctx: Context, name: str | None) -> bool:
-    return name is not None and ctx.cells.get(SEEN, SEEN.key(ctx.peer_id, name)) is not None
+def is_repeat(ctx: Context, *names: str | None) -> bool:
+    """Whether an event has been seen under any of these names."""
+    for name in names:
+        if name and ctx.cells.get(SEEN, SEEN.key(ctx.peer_id, name)) is not None:
+            return True
+    return False
 
 
 def remember(

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from bluffwatch.schemas.events import Observation
 from bluffwatch.streams.base.cells import Source, cells_in
 from bluffwatch.streams.fold.fold import Fold
 from bluffwatch.streams.fold.partition import roster, timer_queue
@@ -79,6 +80,22 @@ def test_taking_over_reads_only_the_peers_that_act():
     assert line.folds[0].take_changes().peers.keys() == {"p7"}
     # The other is the peer whose timer is next.
     assert sorted(read) == ["p0", "p7"]
+
+
+def test_first_calls_to_tools_read_their_catalogues_together():
+    line, names, reads = Timeline(), [f"p{n}" for n in range(20)], []
+    line.send(*({"type": "declaration", "peer_id": each, "capabilities": ["a"]} for each in names))
+    line.store()
+    stored = line.state.stored[0]
+
+    def cells(keys):
+        reads.append(keys)
+        return cells_in(stored.cells)(keys)
+
+    fold = Fold(0, 1, stored.header, Source(cells_in(stored.peers), cells, stored.scan))
+    calls = [(n, START, Observation(peer_id=each, capability="a")) for n, each in enumerate(names)]
+    fold.apply([decode_record(each) for each in line.intake.route_events("http", calls).ledger[0]])
+    assert [len(keys) for keys in reads] == [20]
 
 
 @pytest.mark.parametrize("event", ["policy", "backfill", "void_window"])

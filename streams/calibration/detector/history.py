@@ -107,8 +107,12 @@ class History(Struct, array_like=True, gc=False):
             return False
         if number <= self.lapsed:
             return True
-        usual = min(2 * self.depth, _MOST_PATIENCE, _NEARLY_ALL * (self.newest - number + 1))
-        return self.ready > max(usual, _LEAST_PATIENCE)
+        ready = self.ready
+        return ready > _LEAST_PATIENCE and (
+            ready > 2 * self.depth
+            or ready > _MOST_PATIENCE
+            or ready > _NEARLY_ALL * (self.newest - number + 1)
+        )
 
     def end_page(self, ctx: Context) -> None:
         """A page has had its turn: forget what has gone out of reach."""

@@ -35,8 +35,9 @@ class _Needs(NamedTuple):
     # The cells of the claims that are resolved by id, and of the questions, with their one peer.
     resolved: list[str]
     questions: list[tuple[str, str | None]]
-    # The peer and the question of each claim that is on one.
-    answers: list[tuple[str, str]]
+    # For each claim that is on a question: the question's cell, the peer and the question.
+    answers: list[tuple[str, str, str]]
+    calls: list[Observation]
     # The peers that any event names, and those that a resolution does.
     peers: set[str | None]
     judged: set[str | None]
@@ -47,12 +48,13 @@ def look_ahead(records: Sequence[LedgerRecord], roster: Roster) -> list[list[str
 
     For each entry, return the key of the one claim that it makes or resolves, or "".
     """
-    needs, cells = _Needs([], [], [], [], set(), set()), roster.ctx.cells
+    needs, cells = _Needs([], [], [], [], [], set(), set()), roster.ctx.cells
     keys = [_claim_keys(record.entries, needs) for record in records]
     roster.prefetch(filter(None, needs.peers | needs.judged))
     if roster.keyrings:
         speakers = {speaker_of(entry[3]) for record in records for entry in record.entries}
         needs.cells.extend(KEYRING.letter + each for each in speakers if each)
+    needs.cells.extend(_catalogues(needs.calls, roster))
     cells.prefetch([*needs.cells, *needs.resolved, *_history_pages(needs.judged, roster)])
     on_questions = list(_claims_on(needs.questions, cells))
     spilled = _spilled_shares(needs.answers, cells)
@@ -63,7 +65,7 @@ def look_ahead(records: Sequence[LedgerRecord], roster: Roster) -> list[list[str
 
 def _claim_keys(entries: list[Entry], needs: _Needs) -> list[str]:
     keys = []
-    letter, (wanted, resolved, questions, answers, peers, judged) = CLAIM.letter, needs
+    letter, (wanted, resolved, questions, answers, calls, peers, judged) = CLAIM.letter, needs
     for _, _, _, event in entries:
         key = ""
         if type(event) is Claim:
@@ -72,7 +74,7 @@ def _claim_keys(entries: list[Entry], needs: _Needs) -> list[str]:
             wanted.append(key)
             if event.question_id is not None:
                 wanted.append(question_key(event.question_id))
-                answers.append((event.peer_id, event.question_id))
+                answers.append((wanted[-1], event.peer_id, event.question_id))
             if event.evidence is not None:
                 wanted.append(denials_key(event.peer_id))
             if event.group is not None:
@@ -88,6 +90,8 @@ def _claim_keys(entries: list[Entry], needs: _Needs) -> list[str]:
         else:
             peers.add(getattr(event, "peer_id", None))
             _add_other(event, wanted)
+            if type(event) is Observation:
+                calls.append(event)
         if event.signature is not None:
             name = repeats.signature_name(event.signature.value)
             wanted.append(repeats.SEEN.key(getattr(event, "peer_id", None) or "", name))
@@ -98,7 +102,7 @@ def _claim_keys(entries: list[Entry], needs: _Needs) -> list[str]:
 def _add_other(event: Event, wanted: list[str]) -> None:
     if name := repeats.name_of(event):
         wanted.append(repeats.SEEN.key(getattr(event, "peer_id", ""), name))
-    if type(event) is Declaration or (type(event) is Observation and event.version is not None):
+    if type(event) is Declaration:
         wanted.append(catalogue_key(event.peer_id))
     if type(event) is LateEvidence:
         wanted.append(denials_key(event.peer_id))
@@ -106,6 +110,15 @@ def _add_other(event: Event, wanted: list[str]) -> None:
         wanted += cells_of(event)
     if type(event) is LateEvidence or type(event) is SearchAuthorisation:
         wanted.append(CLAIM.key(event.peer_id, event.claim_id))
+
+
+def _catalogues(calls: list[Observation], roster: Roster) -> Iterator[str]:
+    """A call is looked up in its peer's catalogue, unless its tool is known to be declared."""
+    for call in calls:
+        if (peer := roster.loaded.get(call.peer_id)) and peer.capabilities.outline.has_data:
+            tool = peer.capabilities.tools.get(call.capability)
+            if tool is None or not tool.declared or call.version is not None:
+                yield catalogue_key(call.peer_id)
 
 
 def _history_pages(peer_ids: set[str | None], roster: Roster) -> Iterator[str]:
@@ -127,9 +140,9 @@ def _claims_on(questions: list[tuple[str, str | None]], cells: Cells) -> Iterato
                 yield from (CLAIM.key(peer_id, each) for each in share.claim_ids)
 
 
-def _spilled_shares(answers: list[tuple[str, str]], cells: Cells) -> Iterator[str]:
-    for peer_id, question_id in answers:
-        question = cells.get(QUESTION, question_key(question_id))
+def _spilled_shares(answers: list[tuple[str, str, str]], cells: Cells) -> Iterator[str]:
+    for key, peer_id, question_id in answers:
+        question = cells.get(QUESTION, key)
         if question is not None and question.spilled:
             yield SHARE.key(peer_id, question_id)
 
