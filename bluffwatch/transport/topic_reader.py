@@ -32,13 +32,16 @@ class PartitionReader:
     It raises aiokafka's own errors. `reset` says what to do at an offset that Kafka has deleted.
     """
 
-    def __init__(self, settings: Settings, topic: str, reset: Literal["earliest", "none"]) -> None:
+    def __init__(
+        self, settings: Settings, topic: str, reset: Literal["earliest", "none"], **options: int
+    ) -> None:
         self._topic = settings.topic(topic)
         self.consumer = AIOKafkaConsumer(
             **client_options(settings),
             auto_offset_reset=reset,
             isolation_level="read_committed",
             fetch_max_wait_ms=250,
+            **options,
         )
 
     def assign(self, partitions: Iterable[int]) -> list[Any]:

@@ -161,7 +161,9 @@ class ClusterBackend(DirectBackend):
             async for batch in batches:
                 if any(each.offset < first.get(each.partition, each.offset + 1) for each in batch):
                     raise CursorExpired("the topic has been made anew, or has gained partitions")
-                yield [Item(each.partition, each.offset, body(each)) for each in batch]
+                items = [Item(each.partition, each.offset, body(each)) for each in batch]
+                batch.clear()  # Its reader would keep it for as long as the items wait.
+                yield items
 
     @property
     def partitions(self) -> int:

@@ -44,6 +44,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _ROWS_AT_ONCE = 1000
+# Every reader of a feed may hold one batch.
+_BYTES_AT_ONCE = 256 * 1024
 _ROWS_SEARCHED = 50_000
 _RECORDS_AT_ONCE = 32
 _POLL_SECONDS = 0.2
@@ -149,8 +151,12 @@ class EmbeddedBackend(DirectBackend):
                 return [], start
             end = min(end, first + _ROWS_SEARCHED)
             rows = view.outputs(topic, first, end, owner, _ROWS_AT_ONCE)
-            items = [Item(0, number, body) for number, body in rows]
-            if len(items) < _ROWS_AT_ONCE:
+            items, size = [], 0
+            for number, body in rows:
+                items.append(Item(0, number, body))
+                if (size := size + len(body)) >= _BYTES_AT_ONCE:
+                    break
+            if len(items) < _ROWS_AT_ONCE and size < _BYTES_AT_ONCE:
                 items.append(Item(0, end - 1, None))
             return items, start.past([items[-1][:2]])
 

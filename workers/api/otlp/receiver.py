@@ -93,7 +93,10 @@ class Receiver:
         async with self._turn_of(caller):
             reading = _reading.submit(_read, signal, body, encoding, reducer, caller)
             del body
-            events = await asyncio.wrap_future(reading)
+            try:
+                events = await asyncio.wrap_future(reading)
+            finally:
+                del reading  # With a refusal it makes a cycle, which would keep the body.
         take(max(0, sum(map(len, events)) - size))
         refused = []
         for piece in _in_pieces(events):

@@ -15,6 +15,8 @@ from bluffwatch.workers.cluster.kafka.errors import kafka_errors
 from bluffwatch.workers.cluster.kafka.patches import stop_client
 from bluffwatch.workers.cluster.kafka.topics import LEDGER
 
+# A server has many followers, and each holds a fetch while its own reader is slow.
+_FOLLOWING = {"fetch_max_bytes": 256 * 1024}
 _QUIET_SECONDS = 1
 
 
@@ -102,7 +104,8 @@ async def _read(
     unread = {number: at for number, at in offsets.items() if ends is None or at < ends[number]}
     if not unread:
         return
-    reader, assigned = PartitionReader(settings, topic, reset="none"), set(unread)
+    options = _FOLLOWING if ends is None else {}
+    reader, assigned = PartitionReader(settings, topic, "none", **options), set(unread)
     try:
         with kafka_errors(settings):
             await reader.consumer.start()
@@ -119,6 +122,7 @@ async def _read(
                 for each in fetched
                 if ends is None or each.offset < ends[each.partition]
             ]
+            del fetched
             # The consumer says nothing when its broker is gone, but asking for the bounds raises.
             if not batch and len(await _bounds(admin, topic)) > len(offsets) and ends is None:
                 raise Unavailable(f"{settings.topic(topic)} has gained partitions")
