@@ -77,6 +77,18 @@ def test_an_unfit_log_is_refused(tmp_path, content, message):
         read(write(tmp_path, content, "log"))
 
 
+def test_a_log_that_is_cut_short_is_blamed_and_not_the_flags(tmp_path):
+    log = json.dumps(HEAD | {"samples": [sample(9, "C")]})
+    result = run("replay", write(tmp_path, log[:-9], "log.json"), "--set", "confidence=0.9")
+    assert (result.status, "log.json cannot be read: not valid JSON" in result.err) == (1, True)
+
+
+def test_a_stray_line_above_a_log_costs_only_itself(tmp_path):
+    log = json.dumps(HEAD | {"samples": [sample(9, "C")]})
+    result = replay(write(tmp_path, f"// first run\n{log}", "log.json"))
+    assert (result.peers["lab/m"]["claims"], result.json["rejected"]) == (1, 1)
+
+
 def test_promptfoo(tmp_path):
     def result(city, success, check="equals", **more):
         test = {"vars": {"city": city}, "assert": [{"type": check}]}

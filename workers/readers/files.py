@@ -37,6 +37,8 @@ _JSON_LINE = re.compile(r'^\{\s*".*\}\s*$', re.MULTILINE)
 _CONTROL = re.compile(rb"[\x01-\x08\x10-\x19]")
 # OTLP's first tag, alone or after the length that the Collector's file exporter writes.
 _OTLP = re.compile(rb"(?:\x00...)?\n", re.DOTALL)
+# What `--set` may give a file that is no table.
+_OF_DOCUMENTS = frozenset({"peer", "server"})
 _ZIP = b"PK\x03\x04"
 
 
@@ -95,6 +97,8 @@ def _json(source: Source, shared: _Shared) -> Reader:
     first = next(filter(None, file.first), None)
     notes: list[str] = []
     values = (value for _, value in file.records())
+    if first is None and file.fault and (options.columns or options.values.keys() - _OF_DOCUMENTS):
+        raise Failure(f"{source.name} cannot be read: {file.fault}")
     if first is None or any(is_event(each, options) or is_document(each) for each in file.first):
         return JsonReader(source, options, shared.documents)
     if inspect_logs.is_log(first):
@@ -176,7 +180,7 @@ def _check_flags_are_used(tables: Sequence[TableReader], options: ReadOptions) -
             raise BadSetting(no_such_column(field, name, headers[0].names))
         if name and not any(header.has(field) for header in headers):
             raise BadSetting(f"--map {field}: a table of {headers[0].kind} has no such field")
-    for field in options.values.keys() - {"peer", "server"}:
+    for field in options.values.keys() - _OF_DOCUMENTS:
         if not any(header.has(field) for header in headers):
             raise BadSetting(f"--set {field} is for tables with that field, and no file is one")
 

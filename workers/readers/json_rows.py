@@ -40,6 +40,8 @@ class JsonFile:
         self.source = source
         self.unit: Literal["line", "row"] = "line"
         self.first: list[dict[str, Any]] = []
+        # Why the first of them that is not JSON is not.
+        self.fault: Unreadable | None = None
         count = size = 0
         for count, (_, data) in enumerate(islice(self._values(), _LOOKED_AT), 1):  # noqa: B007
             if size > _LARGE:
@@ -47,6 +49,8 @@ class JsonFile:
             size += len(data)
             if isinstance(value := parse(data), dict):
                 self.first.append(value)
+            elif isinstance(value, Unreadable):
+                self.fault = self.fault or value
         self.is_one_value = count == 1
 
     def _values(self) -> Iterator[tuple[int, bytes]]:

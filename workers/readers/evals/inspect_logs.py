@@ -26,6 +26,9 @@ def rows_of_json(
     source: Source, logs: Iterable[Any], options: ReadOptions, notes: list[str]
 ) -> Iterator[object]:
     for log in logs:
+        if isinstance(log, Unreadable):
+            yield log
+            continue
         samples = at(log, "samples")
         yield from _rows(source, log, samples if isinstance(samples, list) else [], options, notes)
 
