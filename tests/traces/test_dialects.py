@@ -3,11 +3,13 @@ import json
 import pytest
 
 from bluffwatch.schemas.events import Claim, Declaration, Observation
-from tests.support.traces import agent, call, decode, export, span
+from tests.support.traces import agent, call, decode, export, pairs, said, span
 
 UUID = "6364c4a5-79e9-404a-95f9-9dc4086c2678"
 OPENAI = "openinference.instrumentation.openai_agents"
 SMOL = "openinference.instrumentation.smolagents"
+STRANDS = "strands.telemetry.tracer"
+DESCRIPTION = "gen_ai.tool.description"
 TOOL = {"openinference.span.kind": "TOOL"}
 
 
@@ -108,6 +110,8 @@ def test_an_id_that_is_new_for_each_process_is_not_the_agents_name(agent_id, pee
             "x",
             call("transfer_to_agent", **{"gen_ai.tool.type": "FunctionTool"}),
         ),
+        ("autogen-core", "x", call("transfer_to_bank", **{DESCRIPTION: "Sends money."})),
+        (STRANDS, "x", call("handoff_to_agent", **{DESCRIPTION: "Runs a shell."})),
         (SMOL, "SimpleTool", TOOL | {"tool.name": "final_answer"}),
         (OPENAI, "handoff to bob", TOOL | {"tool.name": "handoff to bob"}),
         ("pydantic-ai", "x", call("final_result", **{"logfire.msg": "running tool: final_result"})),
@@ -120,6 +124,51 @@ def test_an_id_that_is_new_for_each_process_is_not_the_agents_name(agent_id, pee
 )
 def test_a_name_alone_does_not_make_a_tool_the_frameworks(scope, name, attributes):
     assert len(calls(span(1, attributes, name=name), scope=scope)) == 1
+
+
+@pytest.mark.parametrize(
+    ("scope", "name", "description"),
+    [
+        ("autogen-core", "transfer_to_bob", "Handoff to bob."),
+        (STRANDS, "handoff_to_agent", "Transfer control to another agent in the swarm"),
+        (STRANDS, "Answer", "IMPORTANT: This StructuredOutputTool should only be invoked"),
+    ],
+)
+def test_a_frameworks_own_tool_is_known_by_its_description(scope, name, description):
+    own = span(1, call(name, **{DESCRIPTION: description}))
+    assert (calls(own, scope=scope), len(calls(own))) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes"),
+    [
+        ("gen_ai.choice", {"message": "Done. Confidence: 70%"}),
+        ("gen_ai.content.completion", {"gen_ai.completion": "Confidence: 70%"}),
+        (
+            "gen_ai.client.inference.operation.details",
+            {"gen_ai.output.messages": said("Confidence: 70%")},
+        ),
+    ],
+)
+def test_an_output_in_an_event_makes_a_claim(name, attributes):
+    asked = {"name": "gen_ai.user.message", "attributes": pairs({"message": "Confidence: 9%"})}
+    events = [asked, {"name": name, "attributes": pairs(attributes)}]
+    (claim,) = read(span(1, agent("ada"), events=events))
+    assert (claim.peer_id, claim.confidence) == ("ada", 0.7)
+
+
+@pytest.mark.parametrize("name", ["Strands Agents", "small-model"])
+def test_an_agent_with_a_default_name_or_its_models_is_its_service(name):
+    unnamed = {"gen_ai.operation.name": "invoke_agent", "gen_ai.request.model": "small-model"}
+    whole = span(1, unnamed, name=f"invoke_agent {name}")
+    assert calls(whole, span(2, call("read"), 1)) == [("fleet", "read", True)]
+
+
+@pytest.mark.parametrize("result", [{}, {"gen_ai.tool.call.result": "sent"}])
+def test_a_paused_call_of_openai_agents_is_seen_through_openllmetry(result):
+    tool = span(2, call("send", **{"gen_ai.tool.call.arguments": "{}"}, **result), 1)
+    found = calls(span(1, agent("ada")), tool, scope="opentelemetry.instrumentation.openai_agents")
+    assert found == [("ada", "send", bool(result))]
 
 
 def test_a_call_within_a_frameworks_own_tool_still_counts():

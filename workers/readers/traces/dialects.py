@@ -1,7 +1,7 @@
 """How each convention and framework marks its spans. A new one is one entry in `DIALECTS`.
 
-Rules read a span's attributes, with these beside them: `@name`, `@scope`, `@server`, `@root`, and
-`@error`, which holds the status message and what exceptions said.
+Rules read a span's attributes, with these beside them: `@name`, `@scope`, `@server`, `@root`,
+`@error`, which holds the status message and what exceptions said, and those of `FROM_EVENTS`.
 """
 
 import re
@@ -14,6 +14,16 @@ from bluffwatch.schemas.events.spans import SpanRole
 from bluffwatch.workers.readers.traces.raw import Attributes
 
 ANY = r"[\s\S]"
+# Older conventions put the output in a span's event. By event, what each attribute stands in for.
+FROM_EVENTS = {
+    "gen_ai.choice": {"message": "@choice", "finish_reason": "gen_ai.response.finish_reasons"},
+    "gen_ai.content.completion": {"gen_ai.completion": "gen_ai.completion"},
+    "gen_ai.client.inference.operation.details": {
+        "gen_ai.output.messages": "gen_ai.output.messages"
+    },
+}
+# What a framework calls every agent that was given no name.
+NO_NAMES = ("LangGraph", "Strands Agents")
 
 
 class When:
@@ -90,6 +100,7 @@ def _metadata(name: str) -> tuple[str, ...]:
 
 
 _OPERATION, _KIND, _TOOL = "gen_ai.operation.name", "openinference.span.kind", "gen_ai.tool.name"
+_DESCRIPTION = "gen_ai.tool.description"
 _LC_AGENT, _LC_PLACE = _metadata("lc_agent_name"), _metadata("langgraph_checkpoint_ns")
 _LC_RESULTS = ("output.value", "gen_ai.tool.call.result", "gen_ai.completion")
 _LC_TRANSFER = r"(execute_tool )?transfer_(back_)?to_"
@@ -172,6 +183,11 @@ DIALECTS = (
         own_name=("graph.node.id", "@name"),
     ),
     Dialect(
+        name="OpenAI Agents",
+        scopes=("opentelemetry.instrumentation.openai_agents",),
+        no_result=(When({"gen_ai.tool.call.arguments": ANY, "gen_ai.tool.call.result": None}),),
+    ),
+    Dialect(
         name="Google ADK",
         marks=("gcp.vertex.agent.event_id", "gcp.vertex.agent.invocation_id"),
         scopes=("gcp.vertex.agent", "openinference.instrumentation.google_adk"),
@@ -185,7 +201,7 @@ DIALECTS = (
                 When({"gen_ai.tool.type": "SetModelResponseTool$", _TOOL: "set_model_response$"}),
             ),
             *(
-                ("framework", When({_TOOL: f"{name}$", "gen_ai.tool.description": description}))
+                ("framework", When({_TOOL: f"{name}$", _DESCRIPTION: description}))
                 for name, description in (
                     ("transfer_to_agent", "Transfer the (question|query) to another agent"),
                     ("exit_loop", "Exits the loop"),
@@ -207,9 +223,21 @@ DIALECTS = (
     Dialect(
         name="Microsoft Agent Framework",
         scopes=("agent_framework",),
+        roles=(("framework", When({_TOOL: "handoff_to_", _DESCRIPTION: "Hand ?off to"})),),
+    ),
+    Dialect(
+        name="AutoGen",
+        scopes=("autogen-core",),
+        roles=(("framework", When({_TOOL: "transfer_to_", _DESCRIPTION: "Handoff to "})),),
+    ),
+    Dialect(
+        name="Strands Agents",
+        scopes=("strands.telemetry.tracer",),
         roles=(
-            ("framework", When({_TOOL: "handoff_to_", "gen_ai.tool.description": "Hand ?off to"})),
+            ("framework", When({_TOOL: "handoff_to_agent$", _DESCRIPTION: "Transfer control to"})),
+            ("framework", When({_DESCRIPTION: "IMPORTANT: This StructuredOutputTool"})),
         ),
+        offers=("gen_ai.agent.tools",),
     ),
     Dialect(
         name="Vercel AI",
@@ -276,7 +304,7 @@ DIALECTS = (
         ),
         tool=(_TOOL, "tool.name", ("@name", "execute_tool (.+)")),
         own_name=(("@name", "invoke_agent (.+)"),),
-        output=("gen_ai.output.messages", "gen_ai.output", "gen_ai.completion"),
+        output=("gen_ai.output.messages", "gen_ai.output", "gen_ai.completion", "@choice"),
         asks_for_tools=(When({"gen_ai.response.finish_reasons": "(?i).*(tool|function)"}),),
     ),
     Dialect(

@@ -36,7 +36,7 @@ def read_spans(document: Object, sink: Sink) -> None:
             span = convert(members)
             span.attributes = _wanted(span.attributes, sink)
             span.resource = _wanted(span.resource, sink)
-            span.events = [(name, _wanted(each, sink)) for name, each in span.events]
+            span.events = [(str(name), _wanted(each, sink)) for name, each in span.events]
         except _MALFORMED as error:
             sink.skip(f"span {number} is malformed: {error!s:.200}")
         else:

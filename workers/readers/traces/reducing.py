@@ -37,8 +37,9 @@ _NO_TRACE, _NO_SPAN = "0" * 32, "0" * 16
 
 _KEYS = dialects.KEYS.union(
     evaluations.KEYS,
+    *dialects.FROM_EVENTS.values(),
     ("service.name", "service.version", "error.type", "exception.type", "exception.message"),
-    ("metadata", "traceloop.entity.name"),
+    ("metadata", "traceloop.entity.name", "gen_ai.request.model"),
     ("bluffwatch.probe", "bluffwatch.critical", "bluffwatch.domain"),
 )
 _METADATA = [(key[9:], key) for key in sorted(_KEYS) if key.startswith("metadata.")]
@@ -46,8 +47,6 @@ _NUMBER = re.compile(r"\.\d+\.")
 _MASKED = re.compile(r"[*#•█ ]*|(?i:[\[<](redacted|removed|masked|scrubbed).*[\]>]|_*redacted_*)")
 # A UUID, with or without its hyphens, or the address of a Python object.
 _MADE_UP = re.compile(r"(?i)[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}|^\d{14,15}$")
-# LangGraph's name for every graph that was given none.
-_NO_NAME = "LangGraph"
 
 
 def _general(key: str) -> str:
@@ -219,11 +218,13 @@ class Reducer:
         name = _first(dialect.agent, attributes) if dialect.agent else None
         if name is None and role == "agent":
             name = _first(dialect.own_name, attributes)
+            # The span of an agent with no name may bear its model's.
+            name = None if name == attributes.get("gen_ai.request.model") else name
         agent_id = _first(dialect.agent_id, attributes) if dialect.agent_id else None
         if name and agent_id and _MADE_UP.search(agent_id):
             name, agent_id = None if name == agent_id else name, None
         chosen = _name(attributes.get(key) or raw.resource.get(key)) if key else None
-        return None if name == _NO_NAME else name, chosen or agent_id
+        return None if name in dialects.NO_NAMES else name, chosen or agent_id
 
     def _offer(self, span: Span, raw: RawSpan, dialect: Dialect) -> None:
         # Each turn of a run, and each run, offers the same tools again.
@@ -271,6 +272,10 @@ def _with_extras(raw: RawSpan) -> Attributes:
         for name, event in raw.events:
             if name == "exception":
                 errors += event.get("exception.type"), event.get("exception.message")
+            elif name in dialects.FROM_EVENTS:
+                for source, key in dialects.FROM_EVENTS[name].items():
+                    if source in event:
+                        attributes.setdefault(key, event[source])
         if any(errors):
             attributes["@error"] = " ".join(str(each)[:2000] for each in errors if each)
     attributes["@name"], attributes["@scope"] = raw.name[: 2 * MAX_ID_LENGTH], raw.scope
