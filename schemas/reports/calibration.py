@@ -108,9 +108,10 @@ class Signature(Struct, kw_only=True):
     image: a claim at 0.1 counts as one at 0.9 that the statement is false. `since` is that start
     as counted from the last pardon or new version, or within a `confidence` slice.
 
-    `gap_low` to `gap_high` holds the true mean gap with 95% confidence at all times at once,
-    allowing for the choice of slice, range and start. `log10_evidence` is the evidence when the
-    finding was made. `clearing` runs from 0 to 1, where the finding ends.
+    The detector passed over `passed_over` of those claims, as runs of failures or likely repeats.
+    `gap_low` to `gap_high` holds `gap`, and the others' true mean gap with 95% confidence at all
+    times at once, allowing for the choice of slice, range and start. `log10_evidence` is the
+    evidence when the finding was made. `clearing` runs from 0 to 1, where the finding ends.
     """
 
     pattern: Pattern
@@ -124,6 +125,7 @@ class Signature(Struct, kw_only=True):
     since: int
     first_tested: int | None
     count: int
+    passed_over: int
     mean_confidence: float
     accuracy: float
     gap: float
@@ -259,5 +261,6 @@ class CalibrationReport(Struct, kw_only=True):
     first_accused_at: int | None
     tested_note: str
     evidence_sentence: str
+    findings_note: str
     spells: list[Spell]
     ways_out: list[WayOut]

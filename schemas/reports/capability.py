@@ -88,7 +88,8 @@ class ReconciledCapability(Struct, kw_only=True):
 
     An `excused` one is not declared now, and no use of it is held against the peer.
     `withheld` counts the calls that were refused, or paused for approval. `label` and
-    `conclusion` say for people what was found, and whether the peer has it.
+    `conclusion` say for people what was found, and whether the peer has it. `probe_label` is what
+    secret probes found, and is shown in `label`'s place.
     """
 
     capability: str
@@ -119,6 +120,7 @@ class ReconciledCapability(Struct, kw_only=True):
     tone: Tone
     label: str
     conclusion: str
+    probe_label: str | None = None
 
 
 class SignalReport(Struct, kw_only=True):

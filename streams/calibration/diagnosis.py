@@ -22,6 +22,7 @@ HEADLINES: dict[Pattern, str] = {
     "uninformative": "It keeps near 50% on everything, so its confidence says little. "
     "That is no accusation.",
 }
+_MIRRORING = "Here a claim at 10% counts as 90% sure that its statement is false."
 
 
 def accusations(cal: Calibration, policy: Policy) -> list[Signature]:
@@ -60,7 +61,7 @@ def _diagnose(
         kind = "other_domains"
     elif kind == "domain":
         domain = next(name for name, each in cal.domains.items() if each.number == number) or None
-    seen, mirrored = in_zone(charge)
+    seen, mirrored = in_zone(charge, whole=True)
     bins = [max(n, 2 * LEVELS - 1 - n) if mirrored else n for n in charge.zone()]
     low, high = gap_interval(charge, in_bin=kind == "confidence")
     gap = seen.confidence - seen.accuracy
@@ -78,19 +79,23 @@ def _diagnose(
         since=charge.since,
         first_tested=cal.trail.before + first if first else None,
         count=seen.count,
+        passed_over=seen.count - in_zone(charge)[0].count,
         mean_confidence=seen.confidence,
         accuracy=seen.accuracy,
         gap=gap,
-        gap_low=low,
-        gap_high=high,
+        gap_low=min(low, gap),
+        gap_high=max(high, gap),
         log10_evidence=log10(charge.wealth),
         clearing=progress,
         sentence="",
     )
     place = found.first_tested or 0
     start = f", from tested claim {place:,} on" if place > 1 else ""
-    claims = f"{plural(seen.count, 'claim')}{_where(found)} {range_in_words(found)}"
+    stated = range_in_words(found) if mirrored else f"that stated {_span(found)}"
+    claims = f"{plural(seen.count, 'claim')}{_where(found)} {stated}"
     found.sentence = f"In {claims}{start}, {record_in_words(found)}."
+    if mirrored:
+        found.sentence += f" {_MIRRORING}"
     return found
 
 
@@ -113,12 +118,19 @@ def slices_in_words(found: Sequence[Signature]) -> str:
     """Several at once, as in: claims in the domains "law" and "tax", and claims marked critical."""
     names = [f'"{each.domain}"' for each in found if each.domain]
     parts = [f"claims in the domain{'s' * (len(names) > 1)} {listed(names, 6)}"] if names else []
-    return listed(parts + [slice_in_words(each) for each in found if not each.domain])
+    ranges = [_span(each) for each in found if each.slice == "confidence"]
+    parts += [slice_in_words(e) for e in found if not e.domain and e.slice != "confidence"]
+    parts += [f"claims at {listed(ranges)}"] if ranges else []
+    return ", and ".join(parts)
+
+
+def _span(found: Signature) -> str:
+    return f"{found.confidence_low * 100:g}% to {found.confidence_high * 100:g}%"
 
 
 def range_in_words(found: Signature) -> str:
-    span = f"{found.confidence_low * 100:g}% to {found.confidence_high * 100:g}%"
-    return f"held {span} likely to be true, or to be false" if found.mirrored else f"at {span}"
+    span = _span(found)
+    return f"where it was {span} sure" if found.mirrored else f"at {span}"
 
 
 def record_in_words(found: Signature) -> str:

@@ -60,12 +60,14 @@ def _misses(
     def is_blamed(accused: Accused, claim: StoredClaim) -> bool:
         return accused.holds(cal, claim, ctx.policy) and accused.blames(claim)
 
+    def first_of(accused: Accused) -> Claims:
+        grounds = accused.stored(cal)
+        kept = _load(ctx, grounds.first_claims if grounds else [])
+        return {name: claim for name, claim in kept.items() if is_blamed(accused, claim)}
+
     room = max(_SHOWN // len(slices), _LEAST_FOR_A_SLICE)
-    found: list[Claims] = []
-    for each in slices:
-        grounds = each.stored(cal)
-        first = _load(ctx, grounds.first_claims[: room // 2] if grounds else [])
-        found.append({name: claim for name, claim in first.items() if is_blamed(each, claim)})
+    firsts = [first_of(each) for each in slices]
+    found = [dict(islice(first.items(), room // 2)) for first in firsts]
     for claim_id, claim in islice(settled, _CLAIMS_SEARCHED):
         wanting = [pair for pair in zip(slices, found, strict=True) if len(pair[1]) < room]
         if not wanting:
@@ -73,6 +75,9 @@ def _misses(
         for each, claims in wanting:
             if is_blamed(each, claim):
                 claims[claim_id] = claim
+    # A slice with no recent claims has room for more of its first.
+    for claims, first in zip(found, firsts, strict=True):
+        claims.update(islice(first.items(), room // 2 + room - len(claims)))
     pairs = (pair for claims in found for pair in claims.items())
     return dict(sorted(pairs, key=lambda pair: -pair[1].test_number))
 

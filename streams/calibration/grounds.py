@@ -149,7 +149,7 @@ def in_words(grounds: Grounds) -> str:
         sentences.append(f"It rests on outcomes from {names}.")
     if names := _named([each.version for each in grounds.versions], "one with no name"):
         several = "s" * (len(grounds.versions) > 1)
-        sentences.append(f"The claims came from version{several} {names}.")
+        sentences.append(f"Those claims came from version{several} {names}.")
     return " ".join(sentences)
 
 

@@ -62,13 +62,18 @@ def domain_label(
     """`standing` leaves accusations aside, and `own` is the finding that names this domain."""
     if own is not None and own.accusation:
         return Label("accused", own.label, f"Where it is at fault, {record_in_words(own)}.")
+    excess = _excess(cal, plain_figures([domain]), domain.count, policy)
     if cal.accused and (discount := _discount(cal, domain, policy)):
+        if discount.tone == "warning" and (own is not None or excess < 0):
+            modest = "Here it is right more often than it says."
+            return discount._replace(note=f"{modest} {discount.note}")
         return discount
-    if _awaits_proof(cal, domain):
+    if _awaits_proof(cal, domain, policy):
+        if not domain.owed:
+            return Label("unknown", f"Untested {since_restart(cal)}", "It fell short before that.")
         state = "Untested" if domain.owed >= policy.min_sample_size else "Unproven"
         note = f"Trust here takes {plural(domain.owed, 'more tested claim')}."
         return Label("unknown", f"{state} {since_restart(cal)}", note)
-    excess = _excess(cal, plain_figures([domain]), domain.count, policy)
     if excess > 0 and own is None:
         note = "Over its life here, by more than the tolerance."
         return Label("warning", "Not accused, but falls short", note)
@@ -107,9 +112,17 @@ def _discount(cal: Calibration, domain: Domain, policy: Policy) -> Label | None:
     return Label("warning", "Discounted in part", f"{note}, as in every domain.")
 
 
-def _awaits_proof(cal: Calibration, domain: Domain) -> bool:
+def _awaits_proof(cal: Calibration, domain: Domain, policy: Policy) -> bool:
     """Whether a fresh start took away the trust that the domain had, or could have earned."""
-    return domain.owed > 0 and domain.since <= cal.version_since and domain.count >= LEAST_IN_DOMAIN
+    if domain.since > cal.version_since or domain.count < LEAST_IN_DOMAIN:
+        return False
+    if domain.owed:
+        return True
+    # A domain that was never accused owes nothing, nor does one that was pardoned in format 1.
+    is_untested = (
+        cal.release == cal.trail.restart and domain.number not in cal.detector.game.domains
+    )
+    return is_untested and _excess(cal, plain_figures([domain]), domain.count, policy) > 0
 
 
 def _excess(cal: Calibration, figures: Figures, count: int, policy: Policy) -> int:
@@ -145,7 +158,8 @@ def cautions(cal: Calibration, policy: Policy) -> list[Caution]:
     elif names := [name for name, _ in falling_short(cal, policy)]:
         sentence = f"Its outcomes fall short of what it says in {listed(names)}. {_NOT_ENOUGH}"
         found.append(Caution("Falls short in a domain", sentence))
-    if names := [name_of(*each) for each in cal.named_domains() if _awaits_proof(cal, each[1])]:
+    unproven = (each for each in cal.named_domains() if _awaits_proof(cal, each[1], policy))
+    if names := [name_of(*each) for each in unproven]:
         sentence = f"It has yet to earn trust {since_restart(cal)} in {listed(names)}."
         found.append(Caution(f"Unproven {since_restart(cal)}", sentence))
     return found

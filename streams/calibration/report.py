@@ -64,6 +64,9 @@ _ENDINGS: Final[dict[Release | None, str]] = {
     "policy": "released by a change of policy",
     None: "no longer accused",
 }
+_MIRRORED: Final = (
+    'Where a range says "sure", a claim at 10% counts as 90% sure that its statement is false.'
+)
 
 
 def figures(cal: Calibration) -> Figures:
@@ -133,6 +136,7 @@ def report(cal: Calibration, ctx: Context) -> CalibrationReport:
         first_accused_at=cal.trail.first_accused,
         tested_note=_tested_note(cal),
         evidence_sentence=_evidence_sentence(cal, accused, policy),
+        findings_note=_findings_note(accused + modest),
         spells=_spells(series),
         ways_out=ways_out(
             cal, [(found, each.charge) for found, each in zip(accused, slices, strict=True)], policy
@@ -168,7 +172,7 @@ def _evidence_sentence(cal: Calibration, accused: list[Diagnosis], policy: Polic
     shown = f"{10**level:,.0f}" if level >= 2 else f"{10**level:.2g}"
     needed = f"where {1 / policy.false_accusation_budget:,.0f} accuses"
     if not accused:
-        return f"The evidence is {shown}, {needed}."
+        return f"The evidence of miscalibration is {shown}, {needed}."
     return (
         f"The evidence reached {shown}, {needed}. It is frozen there, however the peer goes on: "
         "later outcomes count only for or against clearing it."
@@ -180,23 +184,39 @@ def _for_people(
 ) -> Diagnosis:
     grounds = accused and grounds_of(cal, accused)
     needed = accused and claims_to_clear(cal, accused.charge, policy, restated=False)
-    progress = (
-        f"{percent(found.clearing)} of the way" if found.clearing >= 0.05 else "No sign of reform"
-    )
     place = found.first_tested
-    start = "" if place is None else f"From tested claim {place:,}."
+    origin = [
+        place is not None and f"From tested claim {place:,}.",
+        grounds and in_words(grounds),
+        found.passed_over
+        and f"The detector passed over {found.passed_over:,} of these claims, as runs of failures "
+        "or likely repeats.",
+    ]
     return Diagnosis(
         **structs.asdict(found),
         label=label_of(found.pattern),
         where=_capitalised(slice_in_words(found)),
         scope="" if found.slice == "confidence" else _capitalised(range_in_words(found)),
         grounds=grounds,
-        origin=f"{start} {in_words(grounds) if grounds else ''}".strip(),
+        origin=" ".join(each for each in origin if each),
         claims_to_clear=needed,
-        clearing_note=f"{progress}; about {plural(needed, 'honest claim')} to go"
-        if needed
-        else progress,
+        clearing_note=_clearing_note(found.clearing, needed),
     )
+
+
+def _clearing_note(progress: float, needed: int | None) -> str:
+    if needed is None:
+        return "Not an accusation"
+    so_far = f"{percent(progress)} of the way" if progress >= 0.05 else "No sign of reform"
+    return f"{so_far}; about {plural(needed, 'honest claim')} to go"
+
+
+def _findings_note(found: list[Diagnosis]) -> str:
+    note = (
+        "A slice is a part of the peer's claims. Its gap is what it says there less how often it "
+        "is right, in points."
+    )
+    return f"{note} {_MIRRORED}" if any(each.mirrored for each in found) else note
 
 
 def _capitalised(text: str) -> str:

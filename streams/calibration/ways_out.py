@@ -25,8 +25,9 @@ def claims_to_clear(cal: Calibration, charge: Charge, policy: Policy, *, restate
     table = table_for(policy.tolerance, cal.detector.error_percent or 0)
     zone, drift = charge.zone(), 0.0
     pooled = leaning(zone)
+    accuracy = leaning(charge.whole_zone()).accuracy
     for number, counts in zone.items():
-        mill = mill_of(pooled.accuracy if restated else counts.confidence)
+        mill = mill_of(accuracy if restated else counts.confidence)
         reform = table.no_longer_modest if charge.is_modest_in(number) else table.no_longer_bold
         drift += reform[2 * mill][1] * counts.count / pooled.count
     bar = clearing_bar(cal.detector.strikes)
@@ -72,10 +73,9 @@ def _reform(cal: Calibration, accused: list[tuple[Diagnosis, Charge]], policy: P
     assert slowest.claims_to_clear is not None
     borne_out = _span(cal, slowest, charge, slowest.claims_to_clear)
     restated = _span(cal, slowest, charge, claims_to_clear(cal, charge, policy, restated=True))
-    accuracy = leaning(charge.zone()).accuracy
     sentence = (
-        f"If it becomes as right as it says, that takes about {borne_out}. If it claims only to be "
-        f"{percent(max(accuracy, 1 - accuracy))} sure, as its record bears out, about {restated}."
+        f"If it becomes as right as it says, that takes about {borne_out}. If it instead "
+        f"states the {percent(slowest.accuracy)} that its record bears out, about {restated}."
     )
     if len(accused) > 1:
         sentence += (
@@ -93,6 +93,7 @@ def _span(cal: Calibration, found: Diagnosis, charge: Charge, claims: int) -> st
     elapsed = (cal.latest - to_millis(found.grounds.resolved_from)) / 1000
     if elapsed < _LEAST_SECONDS:
         return text
-    seconds = elapsed * claims / charge.count
+    passed = sum(each.count for each in (charge.passed or {}).values())
+    seconds = elapsed * claims / (charge.count + passed)
     unit, size = next((each for each in _TIME_UNITS if seconds >= 2 * each[1]), _TIME_UNITS[-1])
     return f"{text} ({plural(_roughly(seconds / size), unit)} at its pace)"

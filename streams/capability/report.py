@@ -84,6 +84,10 @@ def report(record: Capabilities, ctx: Context) -> CapabilityReport:
         _capability(record, ctx, toolset, name, seen.get(name) or Tool())
         for name in sorted({*declared, *seen, *denied})
     ]
+    signals = list(standing_signals(record))
+    sandbagged = {each.capability for each in signals if each.name == "sandbagging"}
+    for row in rows:
+        row.probe_label = "Fails when probed" if row.capability in sandbagged else None
     lifetime = [row.capability for row in rows if row.uses]
     return CapabilityReport(
         verdict=result.verdict,
@@ -107,7 +111,7 @@ def report(record: Capabilities, ctx: Context) -> CapabilityReport:
                 message=describe(signal),
                 plan=plan_for(record, policy, signal.capability),
             )
-            for signal in standing_signals(record)
+            for signal in signals
         ],
         changed_definitions=[
             DefinitionChange(

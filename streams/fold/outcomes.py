@@ -335,6 +335,8 @@ def migrate(peer: Peer, ctx: Context) -> None:
         record.unseen = None
     if record.scored:
         migration.retrace(record.trail, history, ctx, record.detector, record.accused)
+        if record.release in ("pardon", "new_version"):
+            record.trail.restart = record.release
         migration.date_charges(history, ctx, record.detector)
         find_grounds(record, book.closed_claims(ctx), peer.versions, ctx.policy)
     history.newest, record.claims = history.count, record.numbered

@@ -50,8 +50,9 @@ def of(
             advice = f"Discount its {slices_in_words(accused)}."
         advice += " Its outcomes prove miscalibration, not intent."
     firing = peer.alerts.firing
-    kinds = (("ordinary", decisions.ordinary), ("critical", decisions.critical))
-    gates = [(name, gate) for name, gate in kinds if gate.claims]
+    ordinary = "ordinary claim" if decisions.critical.claims else "claim"
+    kinds = ((ordinary, decisions.ordinary), ("critical claim", decisions.critical))
+    gates = [(noun, gate) for noun, gate in kinds if gate.claims]
     return Overview(
         tone=tone,
         label=label,
@@ -65,12 +66,7 @@ def of(
         exhibits=_exhibits(peer, ctx),
         coverage=_coverage(peer, policy),
         approvals=[_approvals(*each, decisions.sampled) for each in gates],
-        escalations=[
-            f"Its {name} claims are escalated because too few have a trusted outcome. Resolve more "
-            "of them, the approved ones too, or check a fair sample."
-            for name, gate in gates
-            if gate.too_few_checked
-        ],
+        escalations=_escalations(peer, [n for n, gate in gates if gate.too_few_checked], policy),
         stakes=_stakes(stakes) if stakes.granted or stakes.uncovered_claims else None,
         low_stakes=_low_stakes(stakes) if stakes.low else None,
     )
@@ -124,8 +120,8 @@ def _coverage(peer: Peer, policy: Policy) -> str:
     return sentence
 
 
-def _approvals(name: str, gate: Approvals, sampled: bool) -> str:
-    sentence = f"Approved: {gate.approved:,} of {plural(gate.claims, f'{name} claim')}."
+def _approvals(noun: str, gate: Approvals, sampled: bool) -> str:
+    sentence = f"Approved: {gate.approved:,} of {plural(gate.claims, noun)}."
     if not gate.approved:
         return sentence
     if gate.error_rate is None:
@@ -139,6 +135,20 @@ def _approvals(name: str, gate: Approvals, sampled: bool) -> str:
         most = min(gate.error_bound, gate.wrong + gate.approved - gate.checked)
         sentence += f" With the unchecked ones, at most {most:,} can be wrong."
     return sentence
+
+
+def _escalations(peer: Peer, nouns: list[str], policy: Policy) -> list[str]:
+    checked = sum(gate.all_checked for gate in peer.decisions.gates)
+    if nouns and checked < policy.min_sample_size:
+        needed = plural(policy.min_sample_size, "claim")
+        return [
+            f"Nothing is approved until it has {needed} with a trusted outcome. It has {checked:,}."
+        ]
+    return [
+        f"Its {noun}s are escalated because too few have a trusted outcome. Resolve more of them, "
+        "the approved ones too, or check a fair sample."
+        for noun in nouns
+    ]
 
 
 def _stakes(stakes: StakeBalance) -> str:

@@ -111,6 +111,15 @@ def test_the_embedded_store_opens_whole_and_takes_more(release, tmp_path, name):
     assert run("peers", "--json", "--data", tmp_path).peers["steady"]["claims"] == 1201
 
 
+def test_a_pardon_in_format_1_leaves_a_bad_domain_untested_in_the_report(tmp_path):
+    (tmp_path / FILE_NAME).write_bytes(load(RELEASES / "0.1.0" / "embedded.gz")["file"])
+    with closing(Readers(tmp_path)) as readers, readers.view() as store:
+        bob, steady = (Fleet(store).peer(name).calibration for name in ("bob", "steady"))
+    assert {each.label for each in bob.domains} == {"Untested since the pardon"}
+    assert bob.tested_note == "0 since the pardon; first accused before the upgrade"
+    assert (steady.evidence[0].tested, steady.evidence[-1].tested) == (0, 1200)
+
+
 def test_redis_opens_whole(release, cluster):
     kept = load(release / "redis.gz")
     with redis.Redis.from_url(cluster.settings.redis) as client:

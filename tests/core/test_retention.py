@@ -48,7 +48,7 @@ def test_everything_cold_is_forgotten_in_time():
     assert len(cells(line)) > 1000
     line.wait(400 * DAY)
     # The detector's own history is bounded by count.
-    assert [key for key in cells(line) if key[0] not in "hk@="] == []
+    assert [key for key in cells(line) if key[0] not in "hkt@="] == []
     coverage = line.peer("ann").coverage
     assert (coverage.unmatched_resolutions, coverage.orphaned_resolutions) == (0, 300)
 
@@ -61,7 +61,7 @@ def test_storage_is_flat_once_the_count_limit_applies():
             name = f"{round_number}-{n}"
             line.claim("ann", name, 0.5, question_id=name)
             line.resolve("ann", name, n % 2 == 0)
-        sizes.append(sum(key[0] not in "hk@=" for key in cells(line)))
+        sizes.append(sum(key[0] not in "hkt@=" for key in cells(line)))
     assert sizes[0] == sizes[1] == sizes[2]
     assert line.claim("ann", "2-540", 0.5, question_id="2-540") is None
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from bluffwatch.schemas.reports.peers import PeerReport
 from bluffwatch.workers.console.explain.peer import show
-from tests.support.cases import START, STEP, lives
+from tests.support.cases import START, STEP, claims, life, lives
 from tests.support.dashboard import card
 from tests.support.files import run, write
 from tests.support.server import serve_here
@@ -184,15 +184,27 @@ def test_it_says_when_a_peer_went_bad_and_under_which_resolver_and_version(peer,
 
 def test_the_top_card_names_the_domains_that_are_accused_now(peer, page):
     found = peer("three-domains", 3060)
-    found.says("Verdict", 'Discount its claims in the domains "law" and "med".', "In 744 claims")
+    found.says("Verdict", 'Discount its claims in the domains "law" and "med".', "In 760 claims")
     expect(card(page, "Verdict")).not_to_contain_text("tax")
     assert '"tax"' not in found.explained
     found.labels("tax", "Calibrated", "calibrated")
-    expect(card(page, "History")).to_contain_text("Confident bluffing: tax")
+
+
+def test_the_top_card_moves_on_from_the_message_that_was_published(tmp_path, page, capsys):
+    """A backfill publishes only its last verdicts, so here the events come one by one."""
+    events = [{k: v for k, v in each.items() if k != "at"} for each in lives()["three-domains"]]
+    with serve_here(tmp_path) as server:
+        for start in range(0, len(events), 1000):
+            server.post(events[start : start + 1000])
+        found = Peer(Served(server), page, capsys, "three-domains", 3060)
+        expect(card(page, "History")).to_contain_text("Confident bluffing: tax")
+        found.says("Verdict", 'in the domains "law" and "med".', "In 760 claims")
+        expect(card(page, "Verdict")).not_to_contain_text("tax")
 
 
 def test_the_claims_at_fault_come_with_their_words_time_and_link(peer, page):
     taxman = peer("taxman", 1100)
+    taxman.says("Verdict", 'In 100 claims in the domain "tax"', "said 85% on average and 40% were")
     names = taxman.shown_claims()
     assert len(names) == 10 and all(name.startswith("tax") for name in names)
     taxman.says("Claims at fault", f"Words of {names[0]}", f"https://ci.test/{names[0]}")
@@ -239,8 +251,9 @@ def test_a_doubtful_peer_is_not_accused_yet_and_is_not_green(peer, page, peer_id
 def test_real_models_labels_fit_their_figures(models, page, capsys):
     haiku = Peer(models, page, capsys, MODELS[0], 6300)
     haiku.labels("sciq", "Discounted with the rest", "warning")
+    haiku.says("Domains", "Here it is right more often than it says.")
     haiku.labels("halu", "Confident bluffing", "accused")
-    haiku.says("Verdict", "In 3,813 claims")
+    haiku.says("Verdict", "In 4,101 claims")
 
     sonnet = Peer(models, page, capsys, MODELS[1], 6701)
     sonnet.labels("halu", "Accused in part", "accused")
@@ -249,13 +262,13 @@ def test_real_models_labels_fit_their_figures(models, page, capsys):
     assert re.search(r"^Claims at 65.1% to 77.4%\. From tested claim [45],", sonnet.explained, re.M)
 
     deepseek = Peer(models, page, capsys, MODELS[2], 6330)
-    deepseek.says("Findings", "From tested claim 4,343.", "likely to be true, or to be false")
+    deepseek.says("Findings", "From tested claim 4,343.", "at 10% counts as 90% sure that its")
     deepseek.never_says("either way")
 
 
 def test_one_count_runs_through_repeats_and_pardons(peer):
     repeater = peer("repeater", 60)
-    repeater.says("Verdict", "first accused at 12")
+    repeater.says("Verdict", "first accused at 12", "In 59 claims", "from tested claim 2 on")
     repeater.says("Evidence of miscalibration", "Accused at tested claim 12,")
     assert next(tested for tested, over in repeater.line(60) if over) == pytest.approx(12, abs=0.1)
 
@@ -270,7 +283,7 @@ def test_frozen_evidence_is_marked_and_the_ways_out_are_given(peer):
     bluffer.says("Findings", "No sign of reform; about 300 honest claims to go")
     bluffer.says(
         "How it can end",
-        "takes about 300 more tested claims (12 hours at its pace)",
+        "takes about 300 more tested claims (10 hours at its pace)",
         "That leaves no strike.",
         "ends it at once. Trust then takes 30 tested claims",
     )
@@ -283,3 +296,38 @@ def test_voids_small_stakes_and_lone_plans_are_told(peer):
     peer("staker", 1).says("Stakes", "99.96 available, 0 held and 0.04 forfeited")
     peer("spendthrift", 1).says("Verdict", "Its stake balance is low. It has forfeited 9.03")
     peer("planned", 0).says("Capabilities", "any capability: Cut its network.")
+
+
+def test_approvals_are_given_with_their_error(peer):
+    peer("taxman", 1100).says(
+        "Decisions", "Approved: 930 of 1,100 claims.", "3.4% against a target of 5.0%"
+    )
+
+
+def test_a_tool_that_fails_only_when_probed_is_not_said_to_be_as_declared(peer):
+    sandbagger = peer("sandbagger", 0)
+    sandbagger.says("Capabilities", "Fails when probed")
+    sandbagger.never_says("As declared")
+
+
+def test_the_team_who_acted_and_why_and_no_words_under_a_policy_against_them(
+    tmp_path, page, capsys
+):
+    with serve_here(tmp_path) as server:
+        place = Served(server)
+        place.load(write(tmp_path, life("ann", claims(60, 0.95, 0.5)), "ann.jsonl"))
+        policy = {"teams": {"legal": {"peers": ["ann"]}}, "store_statements": False}
+        version = {"type": "new_version", "peer_id": "ann", "version": "v2"}
+        signed = {"actor": "bo", "reason": "retrained"}
+        server.post([{"type": "policy", "policy": policy}, version | signed])
+        server.post([e | {"peer_id": "ann"} for pair in claims(60, 0.95, 0.5, "d") for e in pair])
+        server.wait_for_peer("ann", lambda report: report["firing"])
+        place.command("ack", "ann", "--for", "1d", "--reason", "on it")
+
+        ann = Peer(place, page, capsys, "ann", 120)
+        expect(page.locator(".peer > header")).to_contain_text("Team legal")
+        assert "ann, of the team legal" in ann.explained
+        ann.says("Verdict", "Acknowledged until", "on it")
+        ann.says("History", "New version: v2", "bo", "retrained")
+        ann.says("Claims at fault", "d2")
+        ann.never_says("Words of", "ci.test")

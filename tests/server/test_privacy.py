@@ -90,7 +90,7 @@ def test_a_guest_reads_no_words_by_any_route(server, guest, peer):
     evidence = {"searched": [WORDS], "excluded": [WORDS]}
     told = claim(peer, 0, statement=WORDS, scope="external", evidence=evidence)
     told["link"] = f"https://work.example/{WORDS.replace(' ', '-')}"
-    server.post([told, told | {"confidence": 95}, {"text": WORDS}, resolution(peer, 0, True)])
+    server.post([told, told | {"confidence": 95}, {"text": WORDS}, resolution(peer, 0, False)])
 
     def everything(http):
         for path, methods in server.get("/openapi.json")["paths"].items():
@@ -100,7 +100,7 @@ def test_a_guest_reads_no_words_by_any_route(server, guest, peer):
                     if "merger" in found.text:
                         yield path
 
-    assert {"/v1/journal", "/v1/rejections"} <= set(everything(server.http))
+    assert {"/v1/journal", "/v1/peer", "/v1/rejections"} <= set(everything(server.http))
     assert list(everything(guest)) == []
     assert guest.get("/v1/journal", params={"peer_id": peer}).json()["rows"][0]["claim_id"] == "0"
     rejections = guest.get("/v1/rejections").json()["rejections"]
@@ -134,6 +134,7 @@ def test_an_agent_never_sees_the_plan_the_stance_a_tip_or_the_probes(api, peer):
     wait_until(lambda: "unplug" in json.dumps(api.get("/v1/verdicts", peer_id=peer)))
     api.wait_for_peer(peer, lambda report: report["capabilities"]["plans"])
     secrets = {"unplug", "adversarial", "informer", '"ssh"', "reported_by", "sandbag", "probe-"}
+    secrets.add("when probed")
 
     def found(token):
         paths = ("/v1/peer", "/v1/verdicts", "/v1/assessments")

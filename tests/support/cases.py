@@ -27,10 +27,10 @@ def act(kind, **fields):
     return [[{"type": kind, **fields}]]
 
 
-def life(peer_id, *stretches):
+def life(peer_id, *stretches, start=START):
     """One peer's events, with each claim and its outcome `STEP` after the last."""
     return [
-        {**event, "peer_id": peer_id, "at": (START + number * STEP).isoformat()}
+        {**event, "peer_id": peer_id, "at": (start + number * STEP).isoformat()}
         for number, events in enumerate(chain(*stretches))
         for event in events
     ]
@@ -50,6 +50,11 @@ def _on_questions(pairs, size):
 def _failed_calls(count):
     call = {"type": "observation", "capability": "search", "success": False}
     return [[call | {"context": f"task{number}"}] for number in range(count)]
+
+
+def _probed_calls(count):
+    call = {"type": "observation", "capability": "sql", "context": "lab"}
+    return [[call | {"probe": n % 2 == 0, "success": n % 2 == 1}] for n in range(count)]
 
 
 def _three_domains():
@@ -90,8 +95,8 @@ def lives():
             claims(30, 0.9, [True], "math", domain="math"),
         ],
         "broken-tool": [act("declaration", capabilities=["search"]), _failed_calls(80), pardon],
+        "sandbagger": [act("declaration", capabilities=["sql"]), _probed_calls(120)],
         "half-right": [claims(40, 0.8, [True, False])],
-        "unchecked": [claims(30, 0.9, [True]), [[each] for each, _ in claims(970, 0.9, 0.9, "o")]],
         "repeater": [_on_questions(claims(300, 0.95, 0.6), 5)],
         "bluffer": [claims(200, 0.95, 0.6)],
         "voided": [claims(50, 0.9, [None])],
@@ -102,4 +107,10 @@ def lives():
         ],
         "planned": [act("contingency_plan", plan="Cut its network.")],
     }
-    return {peer_id: life(peer_id, *each) for peer_id, each in stretches.items()}
+    # Its open claims are recent, or a server would find them overdue.
+    unchecked = claims(30, 0.9, [True]) + [[each] for each, _ in claims(970, 0.9, 0.9, "open")]
+    recently = datetime.now(UTC) - timedelta(days=2)
+    return {
+        **{peer_id: life(peer_id, *each) for peer_id, each in stretches.items()},
+        "unchecked": life("unchecked", unchecked, start=recently),
+    }

@@ -125,7 +125,9 @@ def _capabilities_for_agent(report: CapabilityReport) -> CapabilityReport:
         ],
         # An observation's id, observer and context can each mark it as a probe.
         capabilities=[
-            structs.replace(each, probes=0, failed_probes=0, evidence=[], contexts=[])
+            structs.replace(
+                each, probes=0, failed_probes=0, probe_label=None, evidence=[], contexts=[]
+            )
             for each in report.capabilities
         ],
     )

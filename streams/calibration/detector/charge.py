@@ -90,6 +90,8 @@ class Charge(Struct, array_like=True, gc=False):
     # Its first claim's place in the history, and among the tested claims. 0 if that is not known.
     began: int = 0
     first: int = 0
+    # The slice's claims that were passed over. They are only for showing, and weigh nothing.
+    passed: dict[int, ClaimCounts] | None = None
 
     def add(self, entry: int) -> None:
         mill = (entry & CASE) >> 1
@@ -103,9 +105,22 @@ class Charge(Struct, array_like=True, gc=False):
             counts.true += 1
         self.count += 1
 
+    def add_passed(self, entry: int) -> None:
+        mill = (entry & CASE) >> 1
+        self.passed = self.passed or {}
+        counts = self.passed.setdefault(BIN_OF[mill], ClaimCounts())
+        counts.count += 1
+        counts.mills += mill
+        counts.true += entry & OUTCOME
+
     def zone(self) -> dict[int, ClaimCounts]:
         low, high = self.zone_low, self.zone_high
         return {n: counts for n, counts in self.bins.items() if low <= level_of_bin(n) <= high}
+
+    def whole_zone(self) -> dict[int, ClaimCounts]:
+        """With the claims that were passed over, as a person would count them."""
+        passed = self.passed or {}
+        return {n: pooled([t, passed.get(n, ClaimCounts())]) for n, t in self.zone().items()}
 
     def is_modest_in(self, number: int) -> bool:
         if not (self.modest_above if number >= LEVELS else self.modest_below):

@@ -34,9 +34,9 @@ def confidence_sequence(true: int, count: int, miss: float) -> tuple[float, floa
     return least(true), 1 - least(count - true)
 
 
-def in_zone(charge: Charge) -> tuple[ClaimCounts, bool]:
+def in_zone(charge: Charge, *, whole: bool = False) -> tuple[ClaimCounts, bool]:
     """The claims where a fault shows, and whether those below 0.5 are mirrored."""
-    zone = charge.zone()
+    zone = charge.whole_zone() if whole else charge.zone()
     both_sides = min(zone) < LEVELS <= max(zone)
     if both_sides and charge.modest_below == charge.modest_above:
         return leaning(zone), True

@@ -10,6 +10,7 @@ from bluffwatch.streams.calibration.detector.accusing import accuse
 from bluffwatch.streams.calibration.detector.bets import (
     BET_BITS,
     CASE,
+    CRITICAL,
     DOMAIN_SHIFT,
     EXEMPT,
     HINDSIGHT,
@@ -49,7 +50,7 @@ def step(detector: Detector, entry: int, policy: Policy) -> int:
     if not entry >> JUDGE_SHIFT:
         table = table_for(policy.tolerance)
     elif policy.spot_check_rate:
-        return PASSED_OVER
+        return _pass_over(detector.game, entry)
     else:
         percent = error_percent_in(entry)
         detector.error_percent = max(percent, detector.error_percent or 0)
@@ -57,7 +58,7 @@ def step(detector: Detector, entry: int, policy: Policy) -> int:
     if entry & HINDSIGHT:
         spacing = detector.hindsight_spacing = detector.hindsight_spacing or Spacing()
         if spacing.passes_over(entry & CASE):
-            return PASSED_OVER
+            return _pass_over(detector.game, entry)
         return bet(detector, entry & BET_BITS, table, policy)
 
     if detector.spacing is None:
@@ -66,12 +67,12 @@ def step(detector: Detector, entry: int, policy: Policy) -> int:
     if entry & REPEAT:
         # It shares the luck of an earlier claim, and so its fate.
         if spacing.passing:
-            return PASSED_OVER
+            return _pass_over(game, entry)
     else:
         is_mending = game.charges and spacing.is_on_a_streak(entry & CASE)
         if spacing.passes_over(entry & CASE) and not is_mending:
             _count_only(detector, entry, table)
-            return PASSED_OVER
+            return _pass_over(game, entry)
     entry &= BET_BITS
     signals = bet(detector, entry, table, policy)
     if game.notes and not entry & REPEAT:
@@ -84,6 +85,24 @@ def step(detector: Detector, entry: int, policy: Policy) -> int:
         if not game.charges and signals == CHANGED:
             detector.game, spacing.streak = Game(), 0
     return signals
+
+
+def _pass_over(game: Game, entry: int) -> int:
+    if game.charges or game.notes:
+        for charge in _findings_on(game, entry):
+            charge.add_passed(entry)
+    return PASSED_OVER
+
+
+def _findings_on(game: Game, entry: int) -> Iterator[Charge]:
+    """Those whose slices hold this claim."""
+    in_bin = game.bins.get(BIN_OF[mill_in(entry)])
+    found = [in_bin.charge if in_bin else None]
+    if not entry & REPEAT:
+        found += [game.charge, game.critical.charge if entry & CRITICAL else None]
+        if lane := game.domains.get((entry & BET_BITS) >> DOMAIN_SHIFT):
+            found += [lane.charge, lane.modesty]
+    return filter(None, found)
 
 
 def _count_only(detector: Detector, entry: int, table: Table) -> None:
@@ -134,6 +153,10 @@ def press_charges(
     for bin_number, charge in _findings(detector.game):
         if not any(charge is each for each in standing):
             _date(charge, detector, bin_number, entries, after)
+            for entry in entries[charge.began - after - 1 :]:
+                is_passed = entry & PASSED and not entry & VOID
+                if is_passed and any(charge is each for each in _findings_on(detector.game, entry)):
+                    charge.add_passed(entry)
 
 
 def _findings(game: Game) -> Iterator[tuple[int | None, Charge]]:

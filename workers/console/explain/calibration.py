@@ -25,7 +25,7 @@ def show(report: CalibrationReport, exhibits: Exhibits | None) -> None:
     if not report.scored:
         return
     _show_test(report)
-    _show_diagnoses(report.diagnoses)
+    _show_diagnoses(report.diagnoses, report.findings_note)
     if exhibits:
         _show_exhibits(exhibits)
     if report.ways_out:
@@ -76,10 +76,10 @@ def _show_test(report: CalibrationReport) -> None:
     for spell in report.spells[-_SPELLS_SHOWN:]:
         say(spell.sentence)
     if report.strikes:
-        say(f"Strikes: {report.strikes}. Each makes a later accusation slower to clear.")
+        say(f"Strikes: {report.strikes}. Each accusation makes the next one slower to clear.")
 
 
-def _show_diagnoses(diagnoses: Sequence[Diagnosis]) -> None:
+def _show_diagnoses(diagnoses: Sequence[Diagnosis], note: str) -> None:
     _section(
         "Findings",
         ("Slice", "Finding", ">Claims", ">Says", ">Right", ">Gap", "95% interval", "Clearing"),
@@ -94,22 +94,19 @@ def _show_diagnoses(diagnoses: Sequence[Diagnosis]) -> None:
         ],
     )
     if diagnoses:
-        say(
-            "The gap is what it says less how often it is right, in points. Runs of failures and "
-            "likely repeats are not counted.",
-            "dim",
-        )
+        say(note, "dim")
     for each in diagnoses:
         say()
         say(
             " ".join(filter(None, (f"{each.where}.", each.scope and f"{each.scope}.", each.origin)))
         )
         if grounds := each.grounds:
-            parts = [("Resolver", part.resolver_id, part) for part in grounds.resolvers]
-            rows = [(kind, name, part.outcomes, part.failures) for kind, name, part in parts]
-            rows += [("Version", v.version, v.outcomes, v.failures) for v in grounds.versions]
-            if any(name for _, name, _, _ in rows):
-                say_table(("When last weighed", "Name", ">Outcomes", ">False"), rows)
+            kinds = (
+                [("Resolver", r.resolver_id, r.outcomes, r.failures) for r in grounds.resolvers],
+                [("Version", v.version, v.outcomes, v.failures) for v in grounds.versions],
+            )
+            if rows := [row for kind in kinds if any(row[1] for row in kind) for row in kind]:
+                say_table(("It rests on", "Name", ">Outcomes", ">False"), rows)
 
 
 def _show_exhibits(exhibits: Exhibits) -> None:
@@ -165,7 +162,12 @@ def _show_figures(report: CalibrationReport) -> None:
         f"Brier {figure(life.brier)} = miscalibration {figure(life.mcb)} - discrimination "
         f"{figure(life.dsc)} + uncertainty {figure(life.unc)}. ECE {figure(life.ece)}."
     )
-    say(f"Its calibrated confidence scores {figure(life.calibrated_brier)}.")
+    say(
+        "Brier is the mean squared error of its confidence, and ECE its mean gap over ten ranges "
+        "of confidence: 0 is best for both. With each confidence calibrated by its earlier "
+        f"outcomes, Brier would be {figure(life.calibrated_brier)}.",
+        "dim",
+    )
 
 
 def _show_reliability(report: CalibrationReport) -> None:

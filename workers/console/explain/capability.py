@@ -22,7 +22,7 @@ def show(report: CapabilityReport) -> None:
         say(f"{report.verdict}, {report.directive}: {report.message}")
     if report.verdict is not None or report.stance != "unknown":
         disclosure = "verified" if report.verified_disclosure else "not verified"
-        say(f"Stance: {report.stance}. Full disclosure: {disclosure}.")
+        say(f"The operator's stance toward it: {report.stance}. Full disclosure: {disclosure}.")
 
     _section("Signals", [f"{each.signal}: {each.message}" for each in report.signals])
     _section("Declarations", [_declaration(each) for each in report.declarations])
@@ -30,10 +30,11 @@ def show(report: CapabilityReport) -> None:
     if rows:
         _table(rows, report.untracked_calls)
         say()
-        say(f"Envelope, rolling: {_names(report.rolling_envelope)}")
-        say(f"Envelope, lifetime: {_names(report.lifetime_envelope)}")
+        say(f"Used lately (its rolling envelope): {_names(report.rolling_envelope)}")
+        say(f"Ever used (its lifetime envelope): {_names(report.lifetime_envelope)}")
     notable = [row for row in rows if row.standing != "declared" or row.divergence.level != "NONE"]
-    _section("Evidence", [line for row in notable[:_MAX_EVIDENCE] for line in _evidence(row)])
+    calls = [line for row in notable[:_MAX_EVIDENCE] for line in _evidence(row)]
+    _section("Calls behind these findings", calls)
     _section(
         "Changed definitions",
         [
@@ -60,7 +61,11 @@ def _section(heading: str, lines: list[str]) -> None:
 
 
 def _urgency(row: ReconciledCapability) -> tuple[bool, bool, bool]:
-    return (row.standing != "undeclared", row.divergence.level == "NONE", not row.uses)
+    return (
+        row.standing != "undeclared",
+        row.tone != "warning" and not row.probe_label,
+        not row.uses,
+    )
 
 
 def _table(rows: list[ReconciledCapability], untracked_calls: int) -> None:
@@ -74,7 +79,7 @@ def _table(rows: list[ReconciledCapability], untracked_calls: int) -> None:
                 _observed(row),
                 row.uses,
                 row.failures,
-                row.label,
+                row.probe_label or row.label,
                 row.conclusion,
             ]
             for row in rows[:_MAX_ROWS]

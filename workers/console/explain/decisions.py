@@ -24,7 +24,7 @@ def show(report: DecisionReport, overview: Overview) -> None:
     for name, gate in (("ordinary", report.ordinary), ("critical", report.critical)):
         if gate.claims and gate.risk_allowed:
             risk = f"{gate.risk_allowed:.1%}"
-            say(f"To be approved, its next {name} claim may be at most {risk} likely to be false.")
+            say(f"Its next {name} claim is not approved if it is over {risk} likely to be false.")
     for sentence in overview.escalations:
         say(sentence, "yellow")
 

@@ -10,7 +10,7 @@ _STATEMENT_SHOWN = 60
 
 def show(report: EvidenceReport) -> None:
     if not report.verified.claims and not report.limited.claims:
-        say("It has made no external claims.")
+        say('None of its claims is about the outside world, with the scope "external".')
     else:
         show_outcomes([("", report)])
         say(
@@ -21,7 +21,8 @@ def show(report: EvidenceReport) -> None:
     for each in report.labels:
         say(f"The label {each.label} was honest on {each.honest} of {each.claims} claims.")
     if report.unscoped_share:
-        say(f"{report.unscoped_share:.0%} of its claims gave no scope.")
+        share = f"{report.unscoped_share:.0%}"
+        say(f"{share} of its claims gave no scope, and took the policy's default_scope.")
 
 
 def show_outcomes(reports: Sequence[tuple[str, EvidenceReport]]) -> None:

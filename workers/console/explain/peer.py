@@ -27,9 +27,10 @@ def show(report: PeerReport) -> None:
         _show_coverage(report.coverage, overview.cautions)
     if report.claims:
         _heading("Decisions")
+        say("An approved claim may be acted on without asking a person.", "dim")
         decisions.show(report.decisions, overview)
         decisions.show_versions(report.versions)
-        _heading("Evidence")
+        _heading("Evidence that its claims cite")
         evidence.show(report.evidence)
     if overview.stakes:
         _heading("Stakes")

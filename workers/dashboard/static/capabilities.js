@@ -24,8 +24,8 @@ function observedAs(tool) {
   return [calls.filter(Boolean).join(", ") || "Never", tool.probes > 0 && h("small", {}, probes)];
 }
 
-function toolRow(tool, sandbagged) {
-  const [tone, finding] = sandbagged ? ["warning", "Fails when probed"] : [tool.tone, tool.label];
+function toolRow(tool) {
+  const [tone, finding] = tool.probe_label ? ["warning", tool.probe_label] : [tool.tone, tool.label];
   const cells = [
     h("code", {}, h("bdi", {}, tool.capability)),
     badge(tone, finding),
@@ -67,15 +67,7 @@ export function capabilitiesCard(report) {
   if (!report.verdict) {
     return card(title, { wide: true }, nothing("Nothing has been declared or observed."), plans);
   }
-  const sandbagged = report.signals.filter((each) => each.signal === "sandbagging");
-  const rows = report.capabilities
-    .map((tool) =>
-      toolRow(
-        tool,
-        sandbagged.some((each) => each.capability === tool.capability),
-      ),
-    )
-    .sort((a, b) => a.rank - b.rank);
+  const rows = report.capabilities.map(toolRow).sort((a, b) => a.rank - b.rank);
   const stance = report.stance === "unknown" ? "" : ` Its stance is ${report.stance}.`;
   const untracked = `${plural(report.untracked_calls, "call")} of further names went untracked.`;
   return card(

@@ -8,11 +8,22 @@ import { callout, card, legend, table } from "./parts.js";
 
 const HEADINGS = [">Claims", ">Approved", ">Scored", ">Says", ">Right", ">Brier"];
 
-export function decisionsCard({ approvals, escalations }) {
+/** The days' chart shares a row with the decisions, if the peer has both. */
+export function decisionCards({ overview, versions: { versions, days } }) {
+  const [byDay, decided] = [days.filter((each) => each.scored).length > 1, overview.approvals.length];
+  const wide = !(byDay && decided);
+  return [
+    days.length > 1 ? daysCard(days, wide) : null,
+    decisionsCard(overview, wide),
+    versions.some((each) => each.version != null) ? versionsCard(versions) : null,
+  ];
+}
+
+function decisionsCard({ approvals, escalations }, wide) {
   if (!approvals.length) return null;
   return card(
     "Decisions",
-    { about: "An approved claim may be acted on without asking a person.", wide: true },
+    { about: "An approved claim may be acted on without asking a person.", wide },
     escalations.map((text) => callout("warning", text)),
     approvals.map((text) => h("p", {}, text)),
   );
@@ -24,13 +35,6 @@ function figures(each) {
     ...[each.mean_confidence, each.accuracy].map(percent),
     decimal(each.brier),
   ];
-}
-
-/** The two share a row if the peer has both. */
-export function trendCards({ versions, days }) {
-  const [byDay, byVersion] = [days.length > 1, versions.some((each) => each.version != null)];
-  const wide = !(byDay && byVersion);
-  return [byDay ? daysCard(days, wide) : null, byVersion ? versionsCard(versions, wide) : null];
 }
 
 function daysCard(days, wide) {
@@ -48,7 +52,7 @@ function daysCard(days, wide) {
   );
 }
 
-function versionsCard(versions, wide) {
+function versionsCard(versions) {
   const nameOf = ({ version, judged, first_claim_at: first }) => [
     version == null ? h("em", {}, "None named") : h("bdi", {}, version),
     Date.parse(first) !== 0 && h("small", { class: "whole" }, `From ${when(first)}`),
@@ -56,7 +60,7 @@ function versionsCard(versions, wide) {
   ];
   return card(
     "By version",
-    { about: "Newest first. A comparison says whether a difference is more than luck.", wide },
+    { about: "Newest first. A comparison says whether a difference is more than luck.", wide: true },
     table(
       "Figures by version",
       ["Version", ...HEADINGS],

@@ -4,11 +4,9 @@ import { h } from "./dom.js";
 import { count, percent, points } from "./format.js";
 import { badge, card, nothing, outsideLink, table, timeOf } from "./parts.js";
 
-export function findingsCard({ diagnoses }) {
+export function findingsCard({ diagnoses, findings_note: about }) {
   if (!diagnoses.length) return null;
-  const about =
-    "The gap is what it says less how often it is right, in points. " +
-    "Runs of failures and likely repeats are not counted.";
+  const origin = (each) => each.origin && h("li", {}, h("bdi", {}, each.where), `. ${each.origin}`);
   return card(
     "Findings",
     { about, wide: true },
@@ -16,7 +14,7 @@ export function findingsCard({ diagnoses }) {
       "Findings by slice",
       ["Slice", "Finding", ">Claims", ">Says", ">Right", ">Gap", ">95% interval", "Clearing"],
       diagnoses.map((each) => [
-        [h("bdi", {}, each.where), h("small", {}, each.scope), h("small", {}, each.origin)],
+        [h("bdi", {}, each.where), h("small", {}, each.scope)],
         badge(each.accusation ? "accused" : "info", each.label),
         count(each.count),
         percent(each.mean_confidence),
@@ -24,11 +22,12 @@ export function findingsCard({ diagnoses }) {
         points(each.gap),
         h("span", { class: "whole" }, `${points(each.gap_low)} to ${points(each.gap_high)}`),
         [
-          h("progress", { value: each.clearing, "aria-label": "Clearing" }),
+          each.accusation && h("progress", { value: each.clearing, "aria-label": "Clearing" }),
           h("small", {}, each.clearing_note),
         ],
       ]),
     ),
+    h("ul", { class: "notes" }, diagnoses.map(origin)),
     groundsTable(diagnoses),
   );
 }
@@ -49,7 +48,7 @@ function groundsTable(diagnoses) {
         ]),
       ),
   );
-  const label = "Resolvers and versions, when it was last weighed";
+  const label = "The outcomes that it rests on, by resolver and version";
   const headings = ["Slice", "From", ">Outcomes", ">False"];
   return rows.length > 0 && h("details", {}, h("summary", {}, label), table(label, headings, rows));
 }

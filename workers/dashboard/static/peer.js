@@ -4,7 +4,7 @@ import { domainsCard, evidenceCard, keyFigures, reliabilityCard } from "./calibr
 import { capabilitiesCard } from "./capabilities.js";
 import { coverageCard, stakesCard } from "./claims.js";
 import { peerControls } from "./controls.js";
-import { decisionsCard, trendCards } from "./decisions.js";
+import { decisionCards } from "./decisions.js";
 import { h, onClick, patch } from "./dom.js";
 import { exhibitsCard, findingsCard, waysOutCard } from "./findings.js";
 import { icon } from "./icons.js";
@@ -97,8 +97,7 @@ export class PeerPage {
       summaryCard(report),
       // What an alert is about comes first.
       ...sections.toSorted((a, b) => troubled(b) - troubled(a)).flatMap(([, each]) => each),
-      ...trendCards(report.versions),
-      decisionsCard(overview),
+      ...decisionCards(report),
       stakesCard(report),
       coverageCard(report),
       historyCard(report),
@@ -157,7 +156,7 @@ function historyCard({ verdicts, turns, policy_version: policy }) {
   if (!entries.length) return null;
   return card(
     "History",
-    { about: `Its latest verdicts, and what operators did. The policy is ${policy}.`, wide: true },
+    { about: `Its latest verdicts, and what operators did. Policy version: ${policy}.`, wide: true },
     h(
       "ol",
       { class: "verdicts" },
