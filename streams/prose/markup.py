@@ -20,8 +20,10 @@ _QUOTED = re.compile(rf"(?<=[a-z,.?!] ){_QUOTATION}|{_QUOTATION}(?=,? [a-z])")
 _SHOWS_A_SPECIMEN = re.compile(
     r"\b(?:examples?|for instance|e\.g|sample|like (?:this|so)|looks? like|such as|templates?"
     r"|schemas?|returns|prints|says|reads|payloads?|config\w*|you(?:'ll| will| should) (?:see|get)"
-    r"|\w+\.(?:json|ya?ml|xml))\b(?:(?!\b(?:answer|result|my|i)\b)[^.,\n])*+\s*+$"
+    r"|\w+\.(?:json|ya?ml|xml))\b"
 )
+_SHOWS_ITS_OWN = re.compile(r"^#|\b(?:answer|result|my|i|final|summary|verdict|conclusion)\b")
+_CLAUSE_END = re.compile(r"\n|[.,] ")
 _LEAD_LENGTH = 120
 # A paragraph after a colon, when the text goes on below it.
 _SET_OFF = re.compile(r"(?<=:)\n\n(?:.++\n)++(?=\n.)")
@@ -97,12 +99,14 @@ def _without_code(text: str) -> str:
 
 
 def _shows_a_specimen(lead: str) -> bool:
-    return bool(_SHOWS_A_SPECIMEN.search(lead[-_LEAD_LENGTH:].lower()))
+    clause = _CLAUSE_END.split(lead[-_LEAD_LENGTH:].rstrip().lower())[-1]
+    return bool(_SHOWS_A_SPECIMEN.search(clause)) and not _SHOWS_ITS_OWN.search(clause)
 
 
 def _unless_a_specimen(paragraph: re.Match[str]) -> str:
     lead = paragraph.string[max(0, paragraph.start() - _LEAD_LENGTH) : paragraph.start()]
-    return "\n" if _shows_a_specimen(lead) else paragraph[0]
+    is_quoted = paragraph[0][2] in '"\u201c' and paragraph[0][-2] in '"\u201d'
+    return "\n" if is_quoted or _shows_a_specimen(lead) else paragraph[0]
 
 
 def _as_lines(table: re.Match[str]) -> str:

@@ -80,7 +80,7 @@ _REVISION = re.compile(r"\b(?:actually|wait|now|revis|reflection|second thought|
 _NOT_A_CHANCE = re.compile(
     r" ?(?:(?:confidence )?(?:interval|limit|bound|band|region|ellips|threshold)|ci\b"
     r"|of (?!being|course)|or (?:more|less|higher|lower|above|below))"
-    r"|(?:[-/:]|\.\.)\d| ?[=×+] ?\d| ?- ?(?:alpha|α)"
+    r"|(?:[-/:]|\.\.)\d| ?[=×+] ?\d| ?- ?(?:alpha|α)| \| [\d.]+%? \|"
 )
 _ENDS_A_VALUE = re.compile(
     r"'? ?(?:$|[\n)\]|,;(>/·•-]|\.(?!\d)|(?:because|based|since|as|given|due|on|that|in|for"
@@ -96,7 +96,7 @@ _ABOVE_A_FIGURE = re.compile(r".*\n[a-z •-]{1,24}[:=] ?\d")
 _IS_LABEL = re.compile(r"[:|>→\n-]")
 _IS_CHOSEN = re.compile(r" (?:seems|feels|is) (?:appropriate|reasonable|warranted|justified|fair)")
 _AFTER_ADJECTIVE = re.compile(
-    rf"(?: in {_ANSWER})?(?: \(|, | - |,? at |,? with a score of ){_ROUGHLY}{AMOUNT}"
+    rf"(?: (?:in|about|of) {_ANSWER})?(?: \(|, | - |,? at |,? with a score of ){_ROUGHLY}{AMOUNT}"
 )
 _AFTER_A_QUESTION = re.compile(rf" (?:am i\? ?|at the ){_ROUGHLY}{AMOUNT}")
 
