@@ -39,7 +39,7 @@ class _Asker(Sender):
 
     def _escalate(self, claim: dict[str, Any], error: Unavailable) -> Assessment:
         """The claim is recorded later, marked so that the server cannot count it as approved."""
-        self._queue.reporter.warn("a claim is escalated, since %s", error)
+        self._queue.reporter.warn("a claim is escalated: %s", error)
         self._send("claim", {**claim, "decide": True, "escalated": True})
         stated = json.decode(encode_event("claim", claim), type=Claim)
         return unreachable(stated.peer_id, stated.claim_id, stated.confidence, stated.critical)

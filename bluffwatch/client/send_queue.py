@@ -263,7 +263,7 @@ class SendQueue:
     def _wait_out(self, error: Failure) -> None:
         """Events are kept through any failure, as the operator can mend a token or an address."""
         if not self._failures:
-            log.warning("events are being kept, since %s", error)
+            log.warning("events are being kept for later: %s", error)
         if self._retry is not None:
             self._expire(self._retry)
         with self._changed:

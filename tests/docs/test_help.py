@@ -28,6 +28,11 @@ def test_dashboard_does_not_tell_a_cluster_to_start_an_embedded_server(tmp_path)
     assert (result.status, "sign in with a token" in result.err) == (1, True)
 
 
+def test_applying_no_policy_asks_for_its_file():
+    result = run("policy", "apply")
+    assert (result.status, "FILE" in result.err.splitlines()[-1]) == (2, True)
+
+
 def test_a_mistyped_command_is_met_with_the_nearest():
     result = run("explian", "ann")
     assert (result.status, "explain" in result.err) == (2, True)

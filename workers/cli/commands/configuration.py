@@ -28,12 +28,18 @@ def policy_command() -> None:
     """Check, show and apply the policy."""
 
 
+def _policy_file(settings: Settings, file: str | None) -> str:
+    if named := file or settings.policy:
+        return named
+    raise click.UsageError("name the policy's FILE")
+
+
 @policy_command.command("check")
 @click.argument("file", required=False)
 @with_settings
 def check_policy(settings: Settings, file: str | None) -> None:
     """Check a policy file, and say how it differs from the defaults."""
-    file = file or settings.require("policy")
+    file = _policy_file(settings, file)
     policy = read_policy(file)
     say(f"{file} is valid. Its version is {policy_version(policy)}.")
     _show_changes(Policy(), policy)
@@ -76,7 +82,7 @@ def apply_policy(settings: Settings, file: str | None, accepted: bool, reason: s
 
     Settings that it leaves out take their defaults, unless that would loosen a safeguard.
     """
-    change = read_change(file or settings.require("policy"))
+    change = read_change(_policy_file(settings, file))
     old = _baseline(settings)
     policy = keep_safeguards(old, change.policy, change.left_out)
     weakens = _show_changes(old, policy)
