@@ -115,7 +115,10 @@ def test(cal: Calibration, ctx: Context, claim: StoredClaim, outcome: bool | Non
     if claim.chance and not _is_reviewed(cal, ctx, claim):
         return False
     if claim.said and outcome is not None and abs(outcome - (claim.confidence or 0.0)) < _NEAR:
-        claim.said = None
+        # A drawn claim keeps its words until its review, so the others must, or they would tell.
+        is_judged = claim.ruling is not None and claim.ruling.error is not None
+        if not (is_judged and policy.spot_check_rate):
+            claim.said = None
     if not claim.chance and policy.spot_check_rate and (not number or _is_open(cal, ctx, number)):
         # It was not drawn. One from before the spot checks began gives up its place.
         outcome, claim.test_number = None, 0

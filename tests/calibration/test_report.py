@@ -77,3 +77,11 @@ def test_a_newcomer_is_told_how_many_outcomes_its_first_approval_takes():
     assert line.peer("ann").overview.escalations == [
         "Nothing is approved until it has 30 claims with a trusted outcome. It has 4."
     ]
+
+
+def test_whether_words_are_shown_does_not_give_away_a_draw():
+    line = Timeline(spot_check_rate=0.5, judges={"judge": 0.1})
+    passed = claims(10, 0.9, [True], resolver_id="judge")
+    send(line, passed, [[ruling | {"outcome": False, "revision": 2}] for _, ruling in passed])
+    shown = line.peer("ann").overview.exhibits.claims
+    assert [bool(each.statement) for each in shown] == [True] * 10
