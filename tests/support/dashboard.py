@@ -1,5 +1,6 @@
 """Fleets to show in the dashboard, and ways to find things on its pages."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from playwright.sync_api import expect
@@ -30,7 +31,9 @@ def serve_cluster(services, folder):
     cluster = Cluster(services.kafka, services.redis, unique_prefix(), folder)
     token = create_token(folder, "operator")
     try:
-        cluster.create_topics()
+        # It runs an event loop, and Playwright may already have one on this thread.
+        with ThreadPoolExecutor() as thread:
+            thread.submit(cluster.create_topics).result()
         cluster.worker()
         tokens = folder / "data" / "tokens.json"
         with serve(folder, "--tokens", tokens, env=cluster.env, token=token) as server:
