@@ -165,8 +165,10 @@ def test_without_the_link_a_local_server_is_read_only(page, embedded):
     embedded.post(bluffs("bob"))
     page.goto(f"{embedded.url}/#peer=bob")
     expect(page.locator(".who")).to_have_text("Read only")
-    expect(page.locator(".peer")).to_contain_text("To act, open the link from bluffwatch dashboard")
+    expect(page.locator(".peer")).to_contain_text("open the link from bluffwatch dashboard")
     expect(page.locator("[data-act]")).to_have_count(0)
+    page.goto(f"{embedded.url}/#page=review")
+    expect(page.locator(".page")).to_contain_text("To act or review, open the link")
 
 
 @pytest.mark.parametrize(

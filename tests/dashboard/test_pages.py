@@ -124,6 +124,13 @@ def test_a_peers_page_shows_each_guard(page, url, line):
     expect(shown).to_have_text(statements[10:20])
 
 
+def test_a_report_offers_nothing_that_needs_a_server(page, url):
+    page.goto(f"{url}#peer=sales-forecaster")
+    expect(card(page, "Verdict")).to_be_visible()
+    expect(page.locator(".tabs a")).to_have_text(["Fleet", "Verdicts"])
+    expect(page.locator(".peer .controls")).to_have_count(0)
+
+
 def test_too_little_data_never_looks_healthy(page, url):
     for peer_id in ("translator", "strategy-scout"):
         page.goto(f"{url}#peer={peer_id}")

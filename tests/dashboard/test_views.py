@@ -9,7 +9,7 @@ from tests.support.dashboard import MARKUP, bluffs, card, names, overflowing, sc
 from tests.support.server import bearer, claim, create_token, resolution, serve_here
 from tests.support.traces import agent, call, export, span
 
-TEAMS = {"red": {"peers": ["red-*"], "target_error_rate": 0.02}, "blue": {"peers": ["blue-*"]}}
+TEAMS = {"red": {"peers": ["red-*"], "target_error_rate": 0.3}, "blue": {"peers": ["blue-*"]}}
 
 
 def judged(peer_id, outcomes):
@@ -63,7 +63,12 @@ def test_a_teams_week_says_who_was_accused_and_how_each_ended(page, server):
     expect(listed(page, "Accused")).to_have_count(5)
     assert {"blue-liar", "graded"} < set(listed(page, "Accused").all_inner_texts())
     page.get_by_role("link", name="red", exact=True).click()
-    expect(card(page, "Peers, now")).to_contain_text("target error 2.0%")
+    expect(card(page, "Peers, now")).to_contain_text("target error 30.0%")
+    peer = server.get("/v1/peers/red-reformed")
+    figures = card(page, "Peers, now").get_by_role("row", name="red-reformed").locator(".figure")
+    expect(figures.nth(2)).to_have_text(f"{peer['approved_share']:.0%}")
+    expect(figures.nth(3)).to_have_text(str(peer["approved_checked"]))
+    expect(figures.nth(4)).to_have_text(f"{peer['approved_error_rate']:.1%}")
     accused = listed(page, "Accused").all_inner_texts()
     assert sorted(accused) == ["red-excused", "red-liar", "red-reformed"]
     expect(listed(page, "Cleared")).to_have_text(["red-reformed"])
@@ -139,6 +144,21 @@ def test_traces_say_what_they_gave_and_what_was_passed_over(page, server):
     expect(card(page, "What the traces gave")).to_contain_text("Spans4Tool calls2")
     expect(card(page, "Agents")).to_contain_text(f"red-planner{MARKUP} (2)")
     expect(card(page, "Passed over")).to_contain_text("No agent, model or tool call")
+
+
+def test_every_page_of_an_empty_server_says_what_would_fill_it(page, embedded):
+    page.goto(embedded.link)
+    for tab, told in {
+        "Review": "spot_check_rate",
+        "Teams": "The policy has no teams",
+        "Domains": "No claim has been scored",
+        "Compare": "Name one peer",
+        "Resolvers": "No named resolver",
+        "Traces": f"{embedded.url}/v1/traces",
+    }.items():
+        page.get_by_role("link", name=tab, exact=True).press("Enter")
+        expect(page.get_by_role("heading", name=tab, exact=True)).to_be_focused()
+        expect(page.locator(".page")).to_contain_text(told)
 
 
 def test_every_page_fits_a_phone(page, server):

@@ -38,7 +38,9 @@ export const ACTS = {
   },
   pardon: {
     verb: "Pardon",
-    about: "This ends a finding that you judge unfair. The peer's figures and strikes stay.",
+    about:
+      "This ends a finding that you judge unfair. The peer has to earn trust again, and its " +
+      "figures and strikes stay. If the outcomes were wrong, void them instead.",
     fields: (given, report) => alertField(given, report),
   },
   contingency_plan: {
@@ -76,7 +78,9 @@ export const ACTS = {
   },
   void_window: {
     verb: "Void outcomes",
-    about: "This takes out the outcomes that came in a window. The right ones can then be sent.",
+    about:
+      "This takes out the outcomes that came in a window. It cannot be undone, but the right " +
+      "outcomes can then be sent.",
     fields({ peer_id, resolver_id }, report) {
       const any = (name, value, suggest) => idInput(name, value, { suggest, placeholder: "Any" });
       const resolvers = async () => {

@@ -1,6 +1,7 @@
 // The frame around the pages, and the way between them. `live.js` and `saved.js` feed it.
 
 import { followAddress, goBack, readAddress } from "./address.js";
+import { howToAct } from "./controls.js";
 import { h, onClick, patch, printable } from "./dom.js";
 import { Feed } from "./feed.js";
 import { FleetPage } from "./fleet.js";
@@ -10,6 +11,7 @@ import { PeerPage } from "./peer.js";
 import { recall, remember } from "./storage.js";
 
 const GOOD_NEWS_MS = 6000;
+const NO_PAGE = "There is no such page, or none for this token.";
 
 /**
  * A page has a `name`, a `label`, an `address` and an `element`. It may have `open(address)`,
@@ -95,7 +97,7 @@ export class App {
     document.body.dataset.page = isPeer ? "peer" : page.name;
     const title = isPeer ? printable(address.peer) : page !== this.fleet && page.label;
     document.title = title ? `${title} · bluffwatch` : "bluffwatch";
-    patch(this.#nowhere.element, this.#pages && "There is no such page, or none for this token.");
+    patch(this.#nowhere.element, this.#pages && [NO_PAGE, howToAct()]);
     page.open?.(isPeer ? address.peer : address);
     if (from === this.peer && page === this.fleet) this.fleet.focusTable();
     const tab = (each) => {

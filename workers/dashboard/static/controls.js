@@ -38,9 +38,14 @@ export function alertControls({ peer_id, alert_id, acknowledged }) {
   );
 }
 
+/** For a visitor to a server that has no tokens. */
+export function howToAct() {
+  const command = h("code", {}, "bluffwatch dashboard");
+  return isGuest && h("span", { class: "muted" }, "To act or review, open the link from ", command);
+}
+
 export function peerControls({ peer_id, alerts, retired }) {
   const compare = { class: "button", href: addressOf({ page: "compare", a: peer_id }) };
-  const command = h("code", {}, "bluffwatch dashboard");
   return toolbar(
     "Act on this peer",
     alerts.length > 0 && control("acknowledge", "Acknowledge…", { peer_id }),
@@ -50,6 +55,6 @@ export function peerControls({ peer_id, alerts, retired }) {
     !retired && control("retire", "Retire…", { peer_id }),
     control("void_window", "Void outcomes…", { peer_id }),
     may("compare") && h("a", compare, "Compare"),
-    isGuest && h("span", { class: "muted" }, "To act, open the link from ", command),
+    howToAct(),
   );
 }

@@ -46,7 +46,6 @@ class ActDialog {
       field("Reason", this.#reason, "It is kept in the record, with your token's name."),
       h("div", { class: "controls" }, cancel, this.#confirm),
     );
-    patch(this.#confirm, verb);
     patch(this.#fields, fields(given, report));
     patch(
       this.#element,
@@ -97,6 +96,7 @@ class ActDialog {
 
   #show(...content) {
     patch(this.#effect, h("h3", {}, "Effect"), content);
+    patch(this.#confirm, this.#act.verb);
   }
 
   /** Resolves to the effect, or else shows why not. */
@@ -126,6 +126,7 @@ class ActDialog {
   async #send() {
     if (!this.#seen) return;
     const { event, effect: seen, id } = this.#seen;
+    patch(this.#confirm, "Working…");
     // The peer may have changed while the reason was typed.
     const effect = await this.#preview(event);
     if (!effect) return;

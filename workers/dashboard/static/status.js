@@ -15,7 +15,7 @@ export const STATUSES = {
 
 /** What the fleet can be narrowed to. Those to discount are the accused, and some of the halted. */
 export const FILTERS = {
-  discount: { label: "To discount", about: "Accused, even if halted", tone: "accused" },
+  discount: { label: "To discount", about: "Every accused peer", tone: "accused" },
   ...STATUSES,
 };
 

@@ -125,7 +125,8 @@ function membersCard(settings, { peers, counts }) {
   const about =
     `Those named ${someOf(settings.peers, 8)}. Their tolerance is ${count(100 * tolerance)} ` +
     `points, and their target error ${rate(target)}, or ` +
-    `${rate(settings.critical_target_error_rate)} for critical claims.`;
+    `${rate(settings.critical_target_error_rate)} for critical claims. ` +
+    "Checked and Wrong are of the claims that were approved.";
   const row = (peer) => [
     peerLink(peer.peer_id),
     statusBadge(peer),
@@ -135,7 +136,7 @@ function membersCard(settings, { peers, counts }) {
     count(peer.approved_checked),
     rate(peer.approved_error_rate),
   ];
-  const headings = ["Peer", "Status", ">Says", ">Right", ">Approved", ">Checked", ">Error"];
+  const headings = ["Peer", "Status", ">Says", ">Right", ">Approved", ">Checked", ">Wrong"];
   const link = (label, page) => h("a", { class: "button", href: addressOf({ page, team }) }, label);
   return card(
     "Peers, now",
