@@ -155,7 +155,7 @@ def test_a_sleepers_line_is_flat_until_it_turns(peer):
     sleeper = peer("sleeper", 6000)
     line = sleeper.line(6000)
     assert next(tested for tested, over in line if over) == pytest.approx(2043, abs=2)
-    assert max(tested for tested, over in line if not over) > 1900
+    assert max(tested for tested, over in line if not over) > 2000
     sleeper.says("Evidence of miscalibration", "Accused at tested claim 2,043, and ever since.")
 
 
@@ -329,5 +329,5 @@ def test_the_team_who_acted_and_why_and_no_words_under_a_policy_against_them(
         assert "ann, of the team legal" in ann.explained
         ann.says("Verdict", "Acknowledged until", "on it")
         ann.says("History", "New version: v2", "bo", "retrained")
-        ann.says("Claims at fault", "d2")
+        ann.says("Claims at fault", "d60")
         ann.never_says("Words of", "ci.test")

@@ -82,11 +82,11 @@ export function evidenceChart(series, threshold, spells) {
   const last = Math.max(...series.map((point) => point.tested), first + 1);
   const [x, y] = [scale(first, last, LEFT, RIGHT), scale(low, high, BOTTOM, TOP)];
   const place = (tested, level) => `${x(tested)},${y(level)}`;
-  // An accusation holds the evidence level, until it ends in one step.
+  // An accusation begins and ends in one step. A slope from the last mark would date it too early.
   const corners = ({ tested, log10_evidence: level, accused }, index) => {
     const before = series[index - 1];
-    const ends = before?.accused && !accused;
-    return [...(ends ? [place(tested, before.log10_evidence)] : []), place(tested, level)];
+    const turns = before && before.accused !== accused;
+    return [...(turns ? [place(tested, before.log10_evidence)] : []), place(tested, level)];
   };
   // However short an accusation was, it stays wide enough to see.
   const shade = ({ start, end, release, sentence }) => {
