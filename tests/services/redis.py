@@ -30,7 +30,9 @@ class Redis(Server):
 
     def client(self):
         password = self.settings.get("requirepass")
-        return redis.Redis(HOST, self.port, password=password, protocol=2, retry=None)
+        # Saving a large state takes longer than the default 5 s.
+        options = {"protocol": 2, "retry": None, "socket_timeout": 120}
+        return redis.Redis(HOST, self.port, password=password, **options)
 
 
 class Sentinel(Redis):
