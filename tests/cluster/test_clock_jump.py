@@ -46,7 +46,8 @@ def live_through_jumps(clock, send, peer, rejections):
 
 def test_a_brokers_short_jump_expires_nothing_and_makes_nothing_stale(cluster, tmp_path, caplog):
     with or_skip():
-        clock, kafka = FakedClock(tmp_path), Kafka(tmp_path / "kafka")
+        # Or retention may delete the record that is stamped a year ago before its stamp is checked.
+        clock, kafka = FakedClock(tmp_path), Kafka(tmp_path / "kafka", {"log.retention.hours": -1})
     kafka.env = clock.env
     ours = Cluster(kafka.address, cluster.settings.redis, cluster.settings.prefix, tmp_path)
 
