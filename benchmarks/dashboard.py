@@ -1,6 +1,6 @@
 """The dashboard over a very large fleet, in Chromium: `python -m benchmarks.dashboard`.
 
-An embedded server takes in `--peers` peers with one scored claim each, and 100 bluffers. Each
+An embedded server takes in `--peers` peers: 100 bluffers, and the rest with one scored claim. Each
 figure is the median of `--rounds` tries, from the reader's action until the right thing is drawn.
 """
 
@@ -18,7 +18,7 @@ from tests.services.programs import program
 from tests.support.dashboard import QUIET, bluffs, scored
 from tests.support.server import serve
 
-BATCH, BLUFFERS = 2000, 100
+BATCH, BLUFFERS = 4000, 100
 
 _IS_DRAWN = "(selector) => document.querySelector(selector)"
 
@@ -48,13 +48,13 @@ def main() -> None:
     parser.add_argument("--peers", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=5)
     given = parser.parse_args()
-    names = [f"agent-{n:06}" for n in range(given.peers)]
+    names = [f"agent-{n:06}" for n in range(given.peers - BLUFFERS)]
+    events = [event for name in names for event in scored(name, 0.9, [True])]
+    events += [event for n in range(BLUFFERS) for event in bluffs(f"zealot-{n:03}")]
     with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as server:
-        for start in range(0, len(names), BATCH):
-            server.post(
-                [e for name in names[start : start + BATCH] for e in scored(name, 0.9, [True])]
-            )
-        server.post([e for n in range(BLUFFERS) for e in bluffs(f"zealot-{n:03}")])
+        for start in range(0, len(events), BATCH):
+            if rejected := server.post(events[start : start + BATCH])["rejected"]:
+                raise SystemExit(f"The server refused an event: {rejected[0]['message']}")
         taken = defaultdict(list)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
