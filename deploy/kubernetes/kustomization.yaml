@@ -4,4 +4,4 @@ kind: Kustomization
 resources: [settings.yaml, worker.yaml, server.yaml, notifier.yaml, metrics.yaml]
 images:
   # Build it from deploy/Dockerfile, push it, and add its newName.
-  - {name: bluffwatch, newTag: 0.1.0}
+  - {name: bluffwatch, newTag: 0.2.0}
