@@ -13,6 +13,7 @@ import msgspec
 import redis
 
 import bluffwatch
+from bluffwatch.client.spool import spool_folder
 from bluffwatch.workers.api.tokens import create_token
 from bluffwatch.workers.backend.fleet import Fleet
 from bluffwatch.workers.backend.observer import Observer
@@ -97,6 +98,29 @@ def capture_embedded(folder, scratch, events):
     save(folder / "notifier.gz", {"file": file, "queued": verdicts[:5]})
 
 
+def spooling_client(spool):
+    """Nothing listens there."""
+    return bluffwatch.Client("http://127.0.0.1:9", peer_id="ann", token="a token", spool=spool)
+
+
+def capture_spool(folder, scratch):
+    client = spooling_client(scratch / "spool")
+    client.claim(0.9, claim_id="first")
+    client.claim(0.8, claim_id="second")
+    assert not client.close(0)
+    files = {path.name: path.read_bytes() for path in spool_folder(scratch / "spool").iterdir()}
+    save(folder / "spool.gz", files)
+
+
+def capture_tokens(folder, scratch):
+    path = scratch / "tokens.json"
+    secrets = {
+        "secret": create_token(path, "agent", "ann")[1],
+        "teams_secret": create_token(path, "reader", teams=["search"])[1],
+    }
+    save(folder / "tokens.gz", {"file": path.read_bytes(), **secrets})
+
+
 def capture_cluster(folder, scratch, events):
     kafka, url = os.environ["BLUFFWATCH_KAFKA"], os.environ["BLUFFWATCH_REDIS"]
     cluster = Cluster(kafka, url, f"release-{uuid4().hex[:8]}", scratch)
@@ -136,10 +160,8 @@ def main(version):
     save(folder / "ledger.gz", ledger | outputs)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        secret = create_token(scratch / "tokens.json", "agent", "ann")[1]
-        save(
-            folder / "tokens.gz", {"file": (scratch / "tokens.json").read_bytes(), "secret": secret}
-        )
+        capture_tokens(folder, scratch)
+        capture_spool(folder, scratch)
         capture_embedded(folder, scratch, line.events)
         capture_cluster(folder, scratch, line.events)
 

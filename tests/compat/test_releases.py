@@ -8,6 +8,7 @@ import pytest
 import redis
 
 import bluffwatch
+from bluffwatch.client.spool import spool_folder
 from bluffwatch.streams.fold.fold import Fold
 from bluffwatch.streams.intake.ledger import decode_record
 from bluffwatch.transport.errors import Unavailable
@@ -22,7 +23,7 @@ from bluffwatch.workers.cluster.snapshot_file import read_snapshot
 from bluffwatch.workers.embedded.database import FILE_NAME
 from bluffwatch.workers.embedded.reader import Readers
 from bluffwatch.workers.notify.outbox import Outbox, open_database
-from tests.compat.capture import HOOK
+from tests.compat.capture import HOOK, spooling_client
 from tests.compat.corrected import corrected_since
 from tests.compat.interface import (
     interface,
@@ -39,6 +40,7 @@ from tests.compat.readings import (
     everything_in,
     load,
 )
+from tests.services.process import wait_until
 from tests.support.files import claim, run, write
 
 
@@ -162,6 +164,22 @@ def test_a_token_still_names_its_owner(release, tmp_path):
     (tmp_path / "tokens.json").write_bytes(kept["file"])
     caller = Authenticator(tmp_path / "tokens.json").identify(f"Bearer {kept['secret']}")
     assert (caller.role, caller.subject_id) == ("agent", "ann")
+    if release.name != "0.1.0":
+        caller = Authenticator(tmp_path / "tokens.json").identify(f"Bearer {kept['teams_secret']}")
+        assert (caller.role, caller.teams) == ("reader", ("search",))
+
+
+@pytest.mark.parametrize("kept", sorted(RELEASES.glob("*/spool.gz")), ids=lambda p: p.parent.name)
+def test_a_client_takes_over_the_spool(kept, tmp_path):
+    folder = spool_folder(tmp_path)
+    folder.mkdir(0o700)
+    for name, content in load(kept).items():
+        (folder / name).write_bytes(content)
+    client = spooling_client(tmp_path)
+    try:
+        wait_until(lambda: client.stats.waiting == 2, "the spooled claims to be queued")
+    finally:
+        client.close(0)
 
 
 def test_the_notifier_keeps_its_queue(release, tmp_path):
