@@ -1,8 +1,13 @@
+import asyncio
+import gc
 import json
 import subprocess
 import sys
 
 import pytest
+from aiokafka.errors import UnknownMemberIdError
+
+import bluffwatch.workers.cluster.kafka.errors  # noqa: F401
 
 PROGRAM = """
 import logging, sys
@@ -41,3 +46,15 @@ def test_each_json_line_is_one_object_with_its_fields():
     assert info["time"].endswith("Z")
     assert (warning["level"], crash["level"]) == ("warning", "critical")
     assert crash["exception"].startswith("Traceback")
+
+
+@pytest.mark.parametrize(("error", "shown"), [(UnknownMemberIdError, False), (KeyError, True)])
+async def test_the_failure_of_a_request_that_was_given_up_is_no_error(caplog, error, shown):
+    async def request():
+        raise error
+
+    await asyncio.wait([asyncio.create_task(request())])
+    await asyncio.sleep(0)
+    gc.collect()
+    levels = [each.levelname for each in caplog.records if error.__name__ in each.getMessage()]
+    assert ("ERROR" in levels) == shown

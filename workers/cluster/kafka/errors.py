@@ -43,6 +43,17 @@ for _name in ("aiokafka", "faust", "mode"):
     _logger.propagate = False
 
 
+def _is_worth_showing(record: logging.LogRecord) -> bool:
+    """aiokafka finishes a request that we have cancelled, and asyncio would report its failure."""
+    if record.exc_info and isinstance(record.exc_info[1], errors.KafkaError):
+        log.debug("a cancelled request failed: %s", record.exc_info[1])
+        return False
+    return True
+
+
+logging.getLogger("asyncio").addFilter(_is_worth_showing)
+
+
 @contextmanager
 def kafka_errors(settings: Settings) -> Iterator[None]:
     """Turn the client's errors into Unavailable, or into Failure where waiting will not help."""
