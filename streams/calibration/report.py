@@ -134,7 +134,7 @@ def report(cal: Calibration, ctx: Context) -> CalibrationReport:
         grounds=leading_grounds(cal) if accused else None,
         tested_in_all=cal.trail.before + cal.tested,
         first_accused_at=cal.trail.first_accused,
-        tested_note=_tested_note(cal),
+        tested_note=_tested_note(cal, series),
         evidence_sentence=_evidence_sentence(cal, accused, policy),
         findings_note=_findings_note(accused + modest),
         spells=_spells(series),
@@ -153,11 +153,13 @@ def _not_accused(cal: Calibration, policy: Policy) -> str:
     return f"It has had {plural(cal.tested, 'tested claim')}{since}, and is not accused."
 
 
-def _tested_note(cal: Calibration) -> str:
+def _tested_note(cal: Calibration, series: list[EvidencePoint]) -> str:
     trail = cal.trail
     notes = [f"{cal.tested:,} {since_restart(cal)}"] if trail.before else []
     if cal.first_accused_after is None:
-        notes.append("never accused")
+        was_accused = any(point.accused for point in series)
+        retracted = "accused only on outcomes that were corrected"
+        notes.append(retracted if was_accused else "never accused")
     elif trail.first_accused is None:
         notes.append("first accused before the upgrade")
     else:

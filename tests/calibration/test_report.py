@@ -85,3 +85,13 @@ def test_whether_words_are_shown_does_not_give_away_a_draw():
     send(line, passed, [[ruling | {"outcome": False, "revision": 2}] for _, ruling in passed])
     shown = line.peer("ann").overview.exhibits.claims
     assert [bool(each.statement) for each in shown] == [True] * 10
+
+
+def test_a_retracted_accusation_is_not_called_none():
+    line, wrong = Timeline(), claims(100, 0.9, 0.4, "tax")
+    send(line, wrong)
+    send(line, [[ruling | {"outcome": True, "revision": 2}] for _, ruling in wrong])
+    line.wait(5)
+    report = line.peer("ann").calibration
+    assert [each.release for each in report.spells] == ["retracted"]
+    assert report.tested_note == "accused only on outcomes that were corrected"
