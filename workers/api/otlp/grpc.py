@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from bluffwatch.schemas.http import Error
@@ -58,7 +58,9 @@ async def serve_grpc(
             except Exception as exception:
                 error = error_of(exception)
             on_refused(error)
-            await context.abort(codes[status_code(error.cause)], error.message)
+            # The call may be over: the sender has left, or gRPC itself has refused the size.
+            with suppress(grpc.aio.InternalError):
+                await context.abort(codes[status_code(error.cause)], error.message)
             return b""
 
         # As a stream of one, the message is read only after the token has been checked.
