@@ -100,4 +100,4 @@ def test_the_commands_compare_and_explain(tmp_path):
         assert "B is better in accuracy" in output("compare", "ann")
         assert "B is worse in accuracy" in output("compare", "ann", "--versions", 2, 1)
         assert output("compare").splitlines()[1].split()[:3] == ["law", "ann", "200"]
-        assert "risk allowed" in output("explain", "ann")
+        assert "Approved: " in output("explain", "ann")
