@@ -93,7 +93,7 @@ class Cells:
     def __init__(self, source: CellSource = no_cells, index: IndexSource = no_entries) -> None:
         self.source = source
         self.index = index
-        # A value, None for an absent cell, or bytes that nobody has needed to decode yet.
+        # Each has a value, None for an absent cell, or the value as packed bytes.
         self.loaded: dict[str, Any] = {}
         self.changed: dict[str, Any] = {}
         # Changes that have been taken, and that the source does not show yet.
@@ -123,6 +123,14 @@ class Cells:
     def delete(self, key: str) -> None:
         self.loaded[key] = self.changed[key] = None
 
+    def pack(self, keys: Iterable[str]) -> None:
+        """Pack any of these that have changed, ahead of the commit. Call it only between events."""
+        loaded, changed = self.loaded, self.changed
+        for key in keys:
+            value = changed.get(key)
+            if value is not None and type(value) is not bytes:
+                loaded[key] = changed[key] = _encode(value)
+
     def scan(self, start: str, end: str) -> Iterator[str]:
         changed = self.storing | self.changed if self.storing else self.changed
         return scan(self.index, changed, start, end)
@@ -139,7 +147,10 @@ class Cells:
 
         The source must show these changes before the next read, or else `assume_stored` them.
         """
-        changes = {k: None if v is None else _encode(v) for k, v in self.changed.items()}
+        changes = {
+            key: value if value is None or type(value) is bytes else _encode(value)
+            for key, value in self.changed.items()
+        }
         self.loaded.clear()
         self.changed.clear()
         return changes

@@ -6,6 +6,7 @@ it is stored and loaded again. So the same ledger always gives the same bytes.
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from msgspec import json
@@ -67,6 +68,7 @@ _NOTHING = Source()
 # A peer, with its listing, takes about as much memory as this many cells.
 _CELLS_PER_PEER = 40
 _ENTRIES_AT_ONCE = 2500
+_CELLS_IN_A_STEP = 200
 
 
 def _source_of(record: LedgerRecord) -> str:
@@ -164,8 +166,11 @@ class Fold:
         self.roster.verdicts = outputs.verdicts
         assert not self.header.needs_migration
         for group in _in_groups(records):
-            for record, keys in zip(group, look_ahead(group, self.roster), strict=True):
+            claim_keys = look_ahead(group, self.roster)
+            for record, keys in zip(group, claim_keys, strict=True):
                 self._take_record(record, keys)
+            # A claim is seldom needed again soon, and is cheapest to pack while the CPU has it.
+            self.cells.pack(chain.from_iterable(claim_keys))
             self.roster.pack_surplus()
         outputs.derived, refused = self._spans.flush()
         outputs.rejected += refused
@@ -189,6 +194,13 @@ class Fold:
         changes = run_through(self.taking_changes())
         self.roster.mark_stored()
         return changes
+
+    def packing_cells(self) -> Generator[None, None, None]:
+        """Shorten the first step of `taking_changes`. The fold may go on between these steps."""
+        keys = list(self.cells.changed)
+        for start in range(0, len(keys), _CELLS_IN_A_STEP):
+            self.cells.pack(keys[start : start + _CELLS_IN_A_STEP])
+            yield
 
     def taking_changes(self) -> Generator[None, None, Changes]:
         """The changes as of its first step, in short steps.

@@ -45,6 +45,8 @@ def test_each_commit_stores_the_state_at_its_start_and_no_output_changes(monkeyp
 
     for record in line.ledger[0]:
         assert fold.apply([decode_record(record)]) == plain.apply([decode_record(record)])
+        if rng.random() < 0.1:
+            run_through(fold.packing_cells())
         if rng.random() < 0.05:
             assert shown(fold) == shown(plain)
         if steps is None and rng.random() < 0.2:
