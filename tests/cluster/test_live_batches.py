@@ -14,20 +14,79 @@ from bluffwatch.workers.cluster.kafka import consumer
 from bluffwatch.workers.cluster.kafka.publisher import open_publisher
 from bluffwatch.workers.cluster.redis.client import _Packer
 from bluffwatch.workers.cluster.redis.owner import PartitionStore
+from bluffwatch.workers.cluster.worker import pacing
 from bluffwatch.workers.cluster.worker.loop import BackgroundTask
-from bluffwatch.workers.cluster.worker.partition import (
+from bluffwatch.workers.cluster.worker.pacing import (
+    AT_ONCE,
     BACKLOG_SIZE,
     CommitPolicy,
-    OwnedPartition,
-    Stored,
+    Pace,
+    Unstored,
+    live_stint,
 )
+from bluffwatch.workers.cluster.worker.partition import OwnedPartition, Stored
 from tests.services.process import wait_until
 
 
 def test_all_commit_when_input_pauses_and_only_old_changes_under_a_backlog():
-    assert CommitPolicy(0).due({0: 5.9, 1: 5.8}, 0, 6) == [1, 0]
-    assert CommitPolicy(0).due({0: 1.1, 1: 1.0}, BACKLOG_SIZE, 6) == [1]
+    assert CommitPolicy(0).due({0: Unstored(5.9), 1: Unstored(5.8)}, 0, 6) == [1, 0]
+    assert CommitPolicy(0).due({0: Unstored(1.1), 1: Unstored(1.0)}, BACKLOG_SIZE, 6) == [1]
     assert CommitPolicy(0).due({}, 5, 6) == []
+
+
+@pytest.mark.parametrize(
+    ("batch_size", "peers", "is_awaited", "seconds"),
+    [
+        (5, 10, False, 1),
+        (5, 700, False, 2.1),
+        (5, 10**6, False, 3),
+        (5, 100, True, 0.1),
+        (5, 10**6, True, 1),
+        (BACKLOG_SIZE, 1000, False, 5),
+        (BACKLOG_SIZE, 10**6, False, 10),
+        # No sender can slow a backlog by asking for decisions.
+        (BACKLOG_SIZE, 10, True, 5),
+    ],
+)
+def test_changes_wait_longer_the_more_peers_they_touch(batch_size, peers, is_awaited, seconds):
+    changes = {0: Unstored(100, peers, is_awaited)}
+
+    assert CommitPolicy(0).due(changes, batch_size, 99.99 + seconds) == []
+    assert CommitPolicy(0).due(changes, batch_size, 100.01 + seconds) == [0]
+
+
+def test_an_awaited_partition_goes_ahead_of_older_and_larger_ones():
+    changes = {0: Unstored(1, 5000), 1: Unstored(5.9, 1, is_awaited=True)}
+
+    assert CommitPolicy(0).due(changes, 5, 6) == [1]
+
+
+def test_a_live_commit_works_faster_when_it_is_late_or_awaited():
+    on_time, late, far_behind = (live_stint({0: Unstored(0)}, now) for now in (1, 2, 600))
+
+    assert live_stint({}, 9) == on_time < late < far_behind < AT_ONCE
+    assert live_stint({0: Unstored(0, is_awaited=True)}, 0) == far_behind
+
+
+async def test_paced_work_rests_between_its_steps_until_it_is_wanted_at_once(monkeypatch):
+    monkeypatch.setattr(pacing, "_REST_SECONDS", 0)
+    pace, done = Pace(), []
+
+    def steps():
+        for number in range(50):
+            done.append(number)
+            yield
+        return "all"
+
+    pace.stint = 0
+    work = asyncio.ensure_future(pace.run(steps()))
+    await asyncio.sleep(0)
+    assert done == [0]
+
+    pace.stint = AT_ONCE
+    await asyncio.sleep(0)
+    assert len(done) == 50
+    assert await work == "all"
 
 
 @pytest.mark.parametrize(
@@ -38,7 +97,7 @@ def test_live_commits_are_spread_out_and_about_a_second_apart(partitions, second
     policy, changed_at, ages, counts = CommitPolicy(0), {}, [], []
     for now in (seconds * number for number in range(1, round(20 / seconds))):
         changed_at = dict.fromkeys(range(partitions), now) | changed_at
-        due = policy.due(changed_at, 5, now)
+        due = policy.due({each: Unstored(at) for each, at in changed_at.items()}, 5, now)
         counts.append(len(due))
         ages += [(now, now - changed_at.pop(each)) for each in due]
 
@@ -47,8 +106,8 @@ def test_live_commits_are_spread_out_and_about_a_second_apart(partitions, second
     assert len(ages) >= 12 * partitions
 
 
-def ledger(offset):
-    event = Claim(peer_id="ann", claim_id=str(offset))
+def ledger(offset, **fields):
+    event = Claim(peer_id="ann", claim_id=str(offset), **fields)
     return Stored(offset, Intake(1).route_events(f"from-{offset}", [(0, 1, event)]).ledger[0][0])
 
 
@@ -67,15 +126,29 @@ def test_own_records_are_folded_early_only_in_the_ledgers_order():
     assert fold([], 6, [6]) == (1, 1, 7)
 
 
+def test_a_partition_is_awaited_from_a_claim_that_asks_for_a_decision():
+    partition = OwnedPartition(0, Fold(0, 1), PartitionStore(Settings(), None, 0), Observer(), 0, 0)
+
+    def is_awaited_after(record):
+        partition.apply([record], record.offset + 1, [])
+        return partition.unstored.is_awaited
+
+    records = (ledger(0), ledger(1, decide=True), ledger(2))
+    assert list(map(is_awaited_after, records)) == [False, True, True]
+
+
 async def test_a_receipt_gives_each_records_offset_over_many_batches(cluster):
     await asyncio.to_thread(cluster.create_topics)
     values = [b"%d " % number + bytes(300_000) for number in range(8)]
     async with open_publisher(cluster.settings) as publisher:
         await publisher.send({("claims", 0): [(None, b"first")]})
-        receipts = await publisher.send({("claims", 0): [(None, each) for each in values]})
+        sent = {("resolutions", 0): values[:1], ("claims", 0): values, ("control", 0): []}
+        receipts = await publisher.send({at: [(None, v) for v in sent[at]] for at in sent})
 
-    stored = {each.offset(): each.value() for each in cluster.records("claims")}
-    assert [stored[offset] for offset in receipts["claims", 0].offsets] == values
+    for part, receipt in receipts.items():
+        stored = {each.offset(): each.value() for each in cluster.records(part[0])}
+        assert [stored[offset] for offset in receipt.offsets] == sent.pop(part)
+    assert not sent
 
 
 async def test_live_records_are_fetched_on_demand_and_from_where_they_are_wanted(cluster):

@@ -7,6 +7,7 @@ from bluffwatch.schemas.policy import Policy, policy_version
 from bluffwatch.streams.fold.header import decode_header
 from bluffwatch.streams.intake.ledger import decode_record
 from bluffwatch.workers.cluster.redis.reader import RedisState
+from bluffwatch.workers.cluster.worker import loop
 from bluffwatch.workers.cluster.worker.ticks import BrokerClock, TickSchedule
 from tests.services.process import wait_until
 from tests.support.server import serve
@@ -107,6 +108,18 @@ def test_every_worker_obeys_a_policy_from_the_next_claim_on(cluster):
         records = (each for each in cluster.records("ledger") if each.partition() == number)
         first, *_ = (entry[3] for each in records for entry in decode_record(each.value()).entries)
         assert decode_header(RedisState(cluster.settings).header(number)).draw_key == first.key
+
+
+def test_a_tick_reaches_every_partition_though_input_never_pauses(cluster, monkeypatch):
+    monkeypatch.setattr(loop, "is_live", lambda _: True)
+    cluster.create_topics(partitions=8)
+
+    def ticked():
+        records = cluster.records("ledger")
+        return {each.partition() for each in records if decode_record(each.value()).ticks}
+
+    with working(cluster):
+        wait_until(lambda: len(ticked()) == 8, "a tick in every partition")
 
 
 def ticks_in(seconds, input_size=lambda now: 0, grace_pending=False):

@@ -174,6 +174,7 @@ def worker_command(
     configure_logs(settings)
     # A batch is tens of thousands of short-lived objects with no cycles among them.
     gc.freeze()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(100_000, 20, 50)
     metrics = Metrics() if peer_series is None else Metrics(peer_series)
     worker = Worker(settings, options, metrics if metrics_port else Observer())

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer
@@ -39,19 +40,16 @@ class Publisher:
 
     async def send(self, records: Mapping[Part, Sequence[Record]]) -> dict[Part, Receipt]:
         """Returns once every replica has them all."""
-        with kafka_errors(self._settings):
-            sends = [self._send(part, each) for part, each in records.items()]
-            return dict(zip(records, await _all(sends), strict=True))
-
-    async def _send(self, part: Part, records: Sequence[Record]) -> Receipt:
-        # One batch at a time: if one failed and the next got through, the fold would later drop
-        # the first one's entries as repeats.
-        appended, offsets = -1, list[int]()
-        for batch in self._batches(records):
-            count, receipt = batch.record_count(), await self._deliver(batch, part)
-            appended, first = receipt.timestamp, receipt.offset
-            offsets += range(first, first + count) if first >= 0 else [-1] * count
-        return Receipt(appended, offsets)
+        receipts = {part: Receipt(-1, []) for part in records}
+        # One batch at a time for each partition: if one failed and the next got through, the fold
+        # would later drop the first one's entries as repeats.
+        for batches in zip_longest(*map(self._batches, records.values())):
+            wave = {part: each for part, each in zip(records, batches, strict=True) if each}
+            for (part, batch), ack in zip(wave.items(), await self._deliver(wave), strict=True):
+                count, first, offsets = batch.record_count(), ack.offset, receipts[part].offsets
+                offsets += range(first, first + count) if first >= 0 else [-1] * count
+                receipts[part] = Receipt(ack.timestamp, offsets)
+        return receipts
 
     def _batches(self, records: Sequence[Record]) -> Iterator[Any]:
         batch = self._producer.create_batch()
@@ -63,21 +61,18 @@ class Publisher:
         if batch.record_count():
             yield batch
 
-    async def _deliver(self, batch: Any, part: Part) -> Any:
-        topic = self._settings.topic(part[0])
-        async with asyncio.timeout(_ACK_SECONDS):
-            acknowledged = await self._producer.send_batch(batch, topic, partition=part[1])
-            return await acknowledged
-
-
-async def _all(work: Iterable[Awaitable[Receipt]]) -> list[Receipt]:
-    """Like `gather`, but one failure cancels the rest."""
-    tasks = [asyncio.ensure_future(each) for each in work]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
+    async def _deliver(self, batches: Mapping[Part, Any]) -> list[Any]:
+        send, topic = self._producer.send_batch, self._settings.topic
+        acks: list[asyncio.Future[Any]] = []
+        try:
+            with kafka_errors(self._settings):
+                async with asyncio.timeout(_ACK_SECONDS):
+                    for (name, number), batch in batches.items():
+                        acks.append(await send(batch, topic(name), partition=number))
+                    return await asyncio.gather(*acks)
+        finally:
+            for ack in acks:
+                ack.cancel()  # Or asyncio would log the other failures.
 
 
 @asynccontextmanager

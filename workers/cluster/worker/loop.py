@@ -27,13 +27,15 @@ from bluffwatch.workers.cluster.kafka.publisher import Record, by_key
 from bluffwatch.workers.cluster.kafka.topics import CONTROL, LEDGER
 from bluffwatch.workers.cluster.worker.deployment import Clients
 from bluffwatch.workers.cluster.worker.inputs import Inputs, input_positions
-from bluffwatch.workers.cluster.worker.partition import (
+from bluffwatch.workers.cluster.worker.pacing import (
+    AT_ONCE,
     CommitPolicy,
-    OwnedPartition,
-    Stored,
+    Pace,
+    Unstored,
     is_live,
-    load_partitions,
+    live_stint,
 )
+from bluffwatch.workers.cluster.worker.partition import OwnedPartition, Stored, load_partitions
 from bluffwatch.workers.cluster.worker.sequencer import Sequencer
 from bluffwatch.workers.cluster.worker.switches import (
     allows_statements,
@@ -164,6 +166,7 @@ class WorkLoop:
         own = (number for name, number in assignment.parts if name == LEDGER)
         self._ticks = TickWriter(clients, next(own, 0), clock)
         self._commit_policy = CommitPolicy(time.monotonic())
+        self._pace = Pace()
         self._publishing: BackgroundTask[None] = BackgroundTask()
         self._storing: BackgroundTask[None] = BackgroundTask()
         # Its result is the sum of the ends of all inputs.
@@ -205,30 +208,31 @@ class WorkLoop:
                 raise Unavailable(f"Kafka stamps no time on {ledger}, which needs LogAppendTime")
             return
         sequencer = self._sequencer
+        hurry = sequencer.is_waiting or any(each.is_awaited for each in self.partitions)
         batch = await self._clients.consumer.fetch(
-            self._assignment, self._folded_to(), sequencer.full, hurry=sequencer.is_waiting
+            self._assignment, self._folded_to(), sequencer.full, hurry
         )
         if batch is None:
             return
         # Input that only waits its turn has not paused.
         size = max(await self._process(batch), sequencer.is_waiting)
         if not is_live(size) or self._is_full:
-            await self._storing.finish()
+            await self._finish_storing()
             await self._commit(self._due(size), with_offsets=not size)
-        elif not self._storing.is_running:
-            await self._storing.finish()
-            if due := self._due(size):
-                self._storing.start(self._store(due, gradually=True))
+        else:
+            await self._store_in_background(size)
         if time.monotonic() >= self._next_housekeeping:
             self._housekeeping.start(self._poll_brokers(self._offsets()))
             self._next_housekeeping = math.inf
         if not (self._housekeeping.is_running and is_live(size)):
             await self._end_housekeeping()
+        if not is_live(size):
+            await self._ticks.flush()
         self._observer.progressed()
 
     async def finish(self) -> None:
         """Store everything, so that the next owner repeats nothing."""
-        await self._storing.finish()
+        await self._finish_storing()
         changed = [each for each in self.partitions if each.has_changes]
         await self._commit(changed, with_offsets=True)
 
@@ -238,16 +242,27 @@ class WorkLoop:
         # 1. Wait until Kafka has the outputs: once the state is stored, nothing makes them again.
         await self._publishing.finish()
         # 2. Store each partition's state and ledger offset in Redis, in one fenced transaction.
-        await self._store(partitions, gradually=False)
+        await self._store(partitions)
         # 3. Commit offsets to Kafka: input that the ledger has, and ledger records that Redis has.
         #    A busy worker leaves this to housekeeping. Wait for that, as its offsets are older.
         if with_offsets:
             await self._housekeeping.wait()
             await self._commit_offsets(self._offsets())
 
-    async def _store(self, partitions: Sequence[OwnedPartition], *, gradually: bool) -> None:
+    async def _store(self, partitions: Sequence[OwnedPartition]) -> None:
         for partition in partitions:
-            await partition.commit(self._publishing.wait, gradually=gradually)
+            await partition.commit(self._publishing.wait, self._pace)
+
+    async def _store_in_background(self, size: int) -> None:
+        self._pace.stint = live_stint(self._unstored(), time.monotonic())
+        if not self._storing.is_running:
+            await self._storing.finish()
+            if due := self._due(size):
+                self._storing.start(self._store(due))
+
+    async def _finish_storing(self) -> None:
+        self._pace.stint = AT_ONCE
+        await self._storing.finish()
 
     def drop(self) -> None:
         self._storing.abandon()
@@ -288,6 +303,8 @@ class WorkLoop:
                 # The fold fetches these ledger records, as it does another worker's.
                 await self._append(outgoing)
                 outgoing = _Outgoing(self._clients)
+        for number, tick in self._ticks.take_some().items():
+            outgoing.records[LEDGER, number].append((None, tick))
         return await self._append(outgoing)
 
     def _follow_policy(self, outgoing: _Outgoing) -> None:
@@ -327,11 +344,14 @@ class WorkLoop:
     def _is_full(self) -> bool:
         return sum(map(_weight, self.partitions)) > MAX_LOADED_CELLS
 
+    def _unstored(self) -> dict[int, Unstored]:
+        return {each.number: each.unstored for each in self.partitions if each.has_changes}
+
     def _due(self, size: int) -> list[OwnedPartition]:
         """Those that the policy picks, and the largest others if too many cells are in memory."""
         changed = {each.number: each for each in self.partitions if each.has_changes}
-        changed_at = {number: each.changed_at for number, each in changed.items()}
-        due = [changed.pop(n) for n in self._commit_policy.due(changed_at, size, time.monotonic())]
+        picked = self._commit_policy.due(self._unstored(), size, time.monotonic())
+        due = [changed.pop(number) for number in picked]
         rest = sorted(changed.values(), key=_weight)
         while sum(map(_weight, rest)) > MAX_LOADED_CELLS:
             due.append(rest.pop())
@@ -372,7 +392,9 @@ class WorkLoop:
             return
         clients = self._clients
         for partition in self.partitions:
-            partition.store.check()
+            # One with changes is checked by its reads and its next commit.
+            if not partition.has_changes:
+                partition.store.check()
         clients.keep_deployment_on_record()
         if not self.partitions:
             stored = stored_header(clients.admin.settings, clients.redis)

@@ -1,16 +1,14 @@
-"""A ledger partition that a worker owns: its fold, and when and how its state is committed."""
+"""A ledger partition that a worker owns: its fold, and how its state is loaded and committed."""
 
-import asyncio
 import logging
 import time
 from bisect import bisect_left
-from collections.abc import Awaitable, Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from math import ceil
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from bluffwatch.schemas.events import Claim
 from bluffwatch.streams.base.errors import DamagedState, LedgerError
-from bluffwatch.streams.base.steps import run_through
 from bluffwatch.streams.fold.fold import Fold, Outputs
 from bluffwatch.streams.intake.ledger import LedgerRecord, decode_record
 from bluffwatch.workers.backend.observer import Observer
@@ -19,16 +17,8 @@ from bluffwatch.workers.cluster.kafka.topics import LEDGER
 from bluffwatch.workers.cluster.redis.client import Client
 from bluffwatch.workers.cluster.redis.layout import Deployment
 from bluffwatch.workers.cluster.redis.owner import Fenced, PartitionStore
+from bluffwatch.workers.cluster.worker.pacing import Pace, Unstored
 from bluffwatch.workers.cluster.worker.upgrade import Upgrade
-
-T = TypeVar("T")
-
-COMMIT_SECONDS = 1.0
-BACKLOG_COMMIT_SECONDS = 5.0
-# A batch of this many records or entries shows a backlog.
-BACKLOG_SIZE = 2000
-# A gradual commit works this long at a time. A batch waits for that at each turn of the event loop.
-_TURN_SECONDS = 0.0003
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +56,9 @@ class OwnedPartition:
         self._ready_at = ready_at
         self.position = self._taken_to = store.offset
         # When the oldest change that no commit has taken yet was made.
-        self.changed_at = time.monotonic()
+        self._changed_at = time.monotonic()
+        # Whether those changes hold a claim whose sender is waiting to read its decision.
+        self.is_awaited = False
 
     @property
     def rebuilding(self) -> bool:
@@ -75,6 +67,10 @@ class OwnedPartition:
     @property
     def has_changes(self) -> bool:
         return self.position > self._taken_to
+
+    @property
+    def unstored(self) -> Unstored:
+        return Unstored(self._changed_at, self.fold.roster.unstored, self.is_awaited)
 
     def apply(
         self, fetched: Sequence[Stored], fetched_to: int, appended: Sequence[Stored]
@@ -100,18 +96,21 @@ class OwnedPartition:
                 self.fold.assess = True
             outputs = self.fold.apply(decoded[silent:])
         if not self.has_changes:
-            self.changed_at = time.monotonic()
+            self._changed_at = time.monotonic()
         self.position = position
+        self.is_awaited = self.is_awaited or _asks_for_decision(decoded[silent:])
         arrivals = [_arrival(record) for record in decoded[silent:] if record.entries]
         return Folded(outputs, arrivals, sum(len(record.entries) for record in decoded))
 
-    async def commit(self, published: Callable[[], Awaitable[None]], *, gradually: bool) -> None:
-        """Store the state as it is now. If that is done `gradually`, `apply` may run meanwhile."""
+    async def commit(self, published: Callable[[], Awaitable[None]], pace: Pace) -> None:
+        """Store the state. Wherever the `pace` rests, `apply` may run."""
         began, was_rebuilding, fold = time.monotonic(), self.rebuilding, self.fold
+        await pace.run(fold.packing_cells())
         self._taken_to = offset = self.position
+        self.is_awaited = False
         with _rebuilding_if_damaged(self.store):
-            changes = await _run(fold.taking_changes(), gradually)
-        writes = await _run(self.store.prepare(changes, fold.header.grace_pending), gradually)
+            changes = await pace.run(fold.taking_changes())
+        writes = await pace.run(self.store.prepare(changes, fold.header.grace_pending))
         # Once the state is stored, nothing makes its outputs again.
         await published()
         await self.store.commit_prepared(writes, offset)
@@ -122,48 +121,12 @@ class OwnedPartition:
             self._observer.rebuilding(self.number, False)
 
 
-async def _run(steps: Generator[None, None, T], gradually: bool) -> T:
-    if not gradually:
-        return run_through(steps)
-    try:
-        while True:
-            until = time.monotonic() + _TURN_SECONDS
-            while time.monotonic() < until:
-                next(steps)
-            await asyncio.sleep(0)
-    except StopIteration as end:
-        result: T = end.value
-        return result
-
-
-def is_live(batch_size: int) -> bool:
-    """Events are arriving, and no backlog of them waits."""
-    return 0 < batch_size < BACKLOG_SIZE
-
-
-class CommitPolicy:
-    """A commit rewrites every changed peer, so commits are rationed."""
-
-    def __init__(self, now: float) -> None:
-        self._asked = self._committed = now
-
-    def due(self, changed_at: Mapping[int, float], batch_size: int, now: float) -> list[int]:
-        """Call after each batch, with the time of each partition's oldest uncommitted change.
-
-        All commit when input pauses, and rarely under a backlog. While events arrive live, commits
-        are spaced evenly, so that their work is too.
-        """
-        elapsed, self._asked = now - self._asked, now
-        max_age = BACKLOG_COMMIT_SECONDS if batch_size >= BACKLOG_SIZE else COMMIT_SECONDS
-        due = [each for each, at in changed_at.items() if not batch_size or now - at >= max_age]
-        due.sort(key=changed_at.__getitem__)
-        if due and is_live(batch_size):
-            interval = COMMIT_SECONDS / len(changed_at)
-            is_time = now - self._committed + elapsed / 2 >= interval
-            del due[ceil(elapsed / interval) if is_time else 0 :]
-        if due:
-            self._committed = now
-        return due
+def _asks_for_decision(records: Sequence[LedgerRecord]) -> bool:
+    return any(
+        type(event) is Claim and event.decide
+        for record in records
+        for _, _, _, event in record.entries
+    )
 
 
 def _arrival(record: LedgerRecord) -> tuple[int, int]:

@@ -1,7 +1,8 @@
 """The broker's time, and the ticks that write it to the ledger."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from math import ceil
 
 from bluffwatch.streams.intake.router import tick_record
 from bluffwatch.workers.backend.clock import CheckedClock
@@ -14,6 +15,8 @@ _FRESH_SECONDS = 0.5
 _GRACE_TICK_SECONDS = 1
 _BUSY_TICK_SECONDS = 5
 _IDLE_TICK_SECONDS = 300
+# While events are live, a tick reaches all partitions within this many batches.
+_BATCHES_PER_TICK = 6
 
 
 class BrokerClock:
@@ -75,14 +78,19 @@ class TickWriter:
         self._own_partition = own_partition
         self._schedule = TickSchedule(time.monotonic())
         self.clock = clock
+        # The latest tick, for the ledger partitions that have yet to get it.
+        self._unsent: dict[int, bytes] = {}
 
     async def sync_clock(self) -> None:
         """The broker tells its time only by stamping a record, so append an empty one."""
         empty = tick_record([], 0, self._clients.deployment.partitions)
-        await self._append(empty, [self._own_partition])
+        await self._append({self._own_partition: empty})
 
     async def tick_if_due(self, inputs: Inputs, input_size: int) -> None:
-        """Call it between batches. `input_size` is the sum of the ends of every worker's inputs."""
+        """Call it between batches. `input_size` is the sum of the ends of every worker's inputs.
+
+        The tick then waits for `take_some` or `flush`.
+        """
         clients, partitions = self._clients, self._clients.deployment.partitions
         stored = statuses(clients.admin.settings, clients.redis, partitions)
         grace_pending = any(status and status.grace_pending for status in stored)
@@ -95,10 +103,19 @@ class TickWriter:
         passed = self.clock.passed
         if ticks := inputs.ticks(passed, await clients.admin.ends(inputs.positions)):
             record = tick_record(ticks, len(clients.all_inputs), partitions)
-            await self._append(record, range(partitions))
+            self._unsent |= dict.fromkeys(range(partitions), record)
 
-    async def _append(self, record: bytes, partitions: Iterable[int]) -> None:
-        records = {(LEDGER, number): [(None, record)] for number in partitions}
+    def take_some(self) -> dict[int, bytes]:
+        """For the caller to append. A tick sets off timers, and all at once would delay events."""
+        count = ceil(self._clients.deployment.partitions / _BATCHES_PER_TICK)
+        return {number: self._unsent.pop(number) for number in list(self._unsent)[:count]}
+
+    async def flush(self) -> None:
+        unsent, self._unsent = self._unsent, {}
+        await self._append(unsent)
+
+    async def _append(self, ticks: Mapping[int, bytes]) -> None:
+        records = {(LEDGER, number): [(None, record)] for number, record in ticks.items()}
         asked = time.monotonic()
         receipts = await self._clients.publisher.send(records)
         self.clock.learn((receipt.time for receipt in receipts.values()), asked)

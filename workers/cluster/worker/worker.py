@@ -29,7 +29,7 @@ from bluffwatch.workers.cluster.redis.client import Client, connect_redis
 from bluffwatch.workers.cluster.redis.owner import Fenced, statuses
 from bluffwatch.workers.cluster.worker.deployment import Clients, confirm_deployment
 from bluffwatch.workers.cluster.worker.loop import WorkLoop
-from bluffwatch.workers.cluster.worker.partition import BACKLOG_SIZE
+from bluffwatch.workers.cluster.worker.pacing import BACKLOG_SIZE
 from bluffwatch.workers.cluster.worker.switches import FirstPolicy, StatementSwitch
 from bluffwatch.workers.cluster.worker.ticks import BrokerClock
 
