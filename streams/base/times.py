@@ -10,13 +10,18 @@ NEVER = 2**62
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def to_millis(moment: datetime) -> int:
-    since = moment - _EPOCH
+def to_millis(when: datetime) -> int:
+    since = when - _EPOCH
     return since.days * 86_400_000 + since.seconds * 1000 + since.microseconds // 1000
 
 
 def to_datetime(millis: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=millis)
+
+
+def moment(millis: int) -> datetime | None:
+    """For a report: None where no real time is known."""
+    return None if millis in (UNDATED, BEFORE_ALL, NEVER) else to_datetime(millis)
 
 
 def after(start: int, seconds: float) -> int:

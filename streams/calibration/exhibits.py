@@ -7,9 +7,10 @@ from typing import Final
 from bluffwatch.schemas.reports.overview import Exhibit, Exhibits
 from bluffwatch.streams.base.context import Context
 from bluffwatch.streams.base.stored_claim import CLAIM, StoredClaim
+from bluffwatch.streams.base.times import moment
 from bluffwatch.streams.base.wording import listed
 from bluffwatch.streams.calibration.detector.charge import Charge
-from bluffwatch.streams.calibration.grounds import SLICES_KEPT, Accused, accused_slices, moment
+from bluffwatch.streams.calibration.grounds import SLICES_KEPT, Accused, accused_slices
 from bluffwatch.streams.calibration.labels import falling_short
 from bluffwatch.streams.calibration.record import Calibration, Costly
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from itertools import islice
 from typing import Final, NamedTuple
 
@@ -10,7 +9,7 @@ from bluffwatch.schemas.policy import Policy
 from bluffwatch.schemas.reports.calibration import Grounds, ResolverPart, SliceKind, VersionPart
 from bluffwatch.streams.base.confidence_bins import LEVELS, level_of_bin, repeat_bin
 from bluffwatch.streams.base.stored_claim import StoredClaim
-from bluffwatch.streams.base.times import UNDATED, to_datetime
+from bluffwatch.streams.base.times import UNDATED, moment
 from bluffwatch.streams.base.wording import listed
 from bluffwatch.streams.calibration.detector.charge import Charge
 from bluffwatch.streams.calibration.record import Calibration, StoredGrounds, Tally
@@ -134,10 +133,6 @@ def grounds_of(cal: Calibration, accused: Accused) -> Grounds | None:
             for name, outcomes, failures in stored.versions
         ],
     )
-
-
-def moment(time: int) -> datetime | None:
-    return None if time == UNDATED else to_datetime(time)
 
 
 def in_words(grounds: Grounds) -> str:

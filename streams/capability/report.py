@@ -1,7 +1,6 @@
 """A peer's capabilities as people read them."""
 
 from collections.abc import Iterable
-from datetime import datetime
 
 from bluffwatch.schemas.policy import Policy
 from bluffwatch.schemas.reports.capability import (
@@ -16,7 +15,7 @@ from bluffwatch.schemas.reports.capability import (
     Standing,
 )
 from bluffwatch.streams.base.context import Context
-from bluffwatch.streams.base.times import BEFORE_ALL, NEVER, UNDATED, to_datetime
+from bluffwatch.streams.base.times import UNDATED, moment
 from bluffwatch.streams.capability.betting import ProbeTest
 from bluffwatch.streams.capability.concealment import ConcealmentManifest, check_concealment
 from bluffwatch.streams.capability.declared.catalogue import Listing, load
@@ -68,7 +67,7 @@ def report(record: Capabilities, ctx: Context) -> CapabilityReport:
     """Everything known. Ages and the rolling envelope are as of the peer's clock."""
     policy = ctx.policy
     plans = [
-        PlanReport(capability=name or None, plan=note.text, at=_moment(note.at))
+        PlanReport(capability=name or None, plan=note.text, at=moment(note.at))
         for name, note in sorted(record.plans.items())
         if note.text is not None
     ]
@@ -107,7 +106,7 @@ def report(record: Capabilities, ctx: Context) -> CapabilityReport:
             SignalReport(
                 signal=signal.name,
                 capability=signal.capability or None,
-                at=_moment(signal.at),
+                at=moment(signal.at),
                 message=describe(signal),
                 plan=plan_for(record, policy, signal.capability),
             )
@@ -119,7 +118,7 @@ def report(record: Capabilities, ctx: Context) -> CapabilityReport:
                 part=each.part or None,
                 accepted_hash=each.accepted,
                 current_hash=each.current,
-                at=_moment(each.changed_at),
+                at=moment(each.changed_at),
             )
             for each in record.outline.changed
         ],
@@ -132,7 +131,7 @@ def report(record: Capabilities, ctx: Context) -> CapabilityReport:
 def sightings_of(tool: Tool) -> list[SightingReport]:
     return [
         SightingReport(
-            at=_moment(each.at),
+            at=moment(each.at),
             observation_id=each.observation_id,
             observer_id=each.observer_id,
             context=each.context or None,
@@ -150,10 +149,6 @@ def _has_data(record: Capabilities) -> bool:
     return bool(seen or record.is_disclosure_verified or standing_signals(record))
 
 
-def _moment(millis: int) -> datetime | None:
-    return None if millis in (UNDATED, BEFORE_ALL, NEVER) else to_datetime(millis)
-
-
 def _declarations(toolset: Toolset, ctx: Context) -> list[DeclarationReport]:
     skills = toolset.catalogue.skills
 
@@ -166,7 +161,7 @@ def _declarations(toolset: Toolset, ctx: Context) -> list[DeclarationReport]:
             confidence=listing.confidence,
             verified=listing.verified,
             in_force=is_card or any(listing is each for each in toolset.in_force),
-            at=_moment(listing.at),
+            at=moment(listing.at),
             age_seconds=max(ctx.clock - listing.at, 0) / 1000 if listing.at != UNDATED else None,
             capabilities=[] if is_card else sorted(toolset.names_in(listing)),
             skills=sorted(toolset.names_in(listing)) if is_card else [],
@@ -209,7 +204,7 @@ def _capability(
         denied=toolset.denies(name),
         withdrawn=listing is None and toolset.withdrawal_of(name) is not None,
         source=listing.source if listing else None,
-        declared_at=_moment(toolset.listed_at(listing, name)) if listing else None,
+        declared_at=moment(toolset.listed_at(listing, name)) if listing else None,
         uses=tool.uses,
         failures=tool.failures,
         withheld=tool.withheld,
@@ -217,8 +212,8 @@ def _capability(
         rolling_uses=tool.rolling_uses * 0.5 ** (idle / 1000 / policy.rolling_half_life_seconds),
         probes=probes.probes,
         failed_probes=probes.failed_probes,
-        first_used=_moment(tool.first_used),
-        last_used=_moment(tool.last_used),
+        first_used=moment(tool.first_used),
+        last_used=moment(tool.last_used),
         contexts=[
             ContextReport(context=context or None, uses=uses, failures=failures)
             for context, (uses, failures) in tool.contexts.items()

@@ -2,20 +2,18 @@
 
 import asyncio
 from contextlib import ExitStack
-from os import SEEK_END
 from tempfile import TemporaryFile
 from typing import IO
 
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
 from bluffwatch.schemas.exports import CURSOR_HEADER, ExportQuery, Subject
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.api import sealing
 from bluffwatch.workers.api.allowance import Allowance
-from bluffwatch.workers.api.bodies import JSON_LINES
 from bluffwatch.workers.api.parameters import parameters
-from bluffwatch.workers.api.queries import chunks
+from bluffwatch.workers.api.queries import lines_response
 from bluffwatch.workers.audit.exporting import Exported, Wanted
 from bluffwatch.workers.audit.job import export_apart
 from bluffwatch.workers.backend.roles import Caller
@@ -48,11 +46,9 @@ class Exports:
             await asyncio.wait([work, leaving])
         if work.cancelled():
             raise ClientDisconnect
-        headers = {
-            CURSOR_HEADER: sealing.seal(caller, work.result().cursor),
-            "Content-Length": str(file.seek(0, SEEK_END)),
-        }
-        return StreamingResponse(chunks(file), 200, headers, JSON_LINES)
+        response = lines_response(file)
+        response.headers[CURSOR_HEADER] = sealing.seal(caller, work.result().cursor)
+        return response
 
     async def _in_turn(self, wanted: Wanted, file: IO[bytes]) -> Exported:
         async with self._running:

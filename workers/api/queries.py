@@ -219,9 +219,7 @@ class Queries:
 
         def every_line(fleet: Fleet) -> Response:
             # Written out first: a slow reader holds no transaction, and a failure keeps its status.
-            spool = spooled(islice(rows(fleet), query.offset, None))
-            headers = {"Content-Length": str(spool.seek(0, SEEK_END))}
-            return StreamingResponse(chunks(spool), 200, headers, JSON_LINES)
+            return lines_response(spooled(islice(rows(fleet), query.offset, None)))
 
         self._long_reads.until_answered(request, caller)
         if accepts(request, JSON_LINES):
@@ -248,7 +246,13 @@ class Queries:
         )
 
 
-async def chunks(spool: IO[bytes]) -> AsyncIterator[bytes]:
+def lines_response(spool: IO[bytes]) -> Response:
+    """Streams a file of JSON lines, and closes it."""
+    headers = {"Content-Length": str(spool.seek(0, SEEK_END))}
+    return StreamingResponse(_chunks(spool), 200, headers, JSON_LINES)
+
+
+async def _chunks(spool: IO[bytes]) -> AsyncIterator[bytes]:
     with spool:
         spool.seek(0)
         while chunk := spool.read(PIECE_BYTES):

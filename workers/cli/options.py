@@ -48,6 +48,19 @@ def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 reason_flag = click.option("--reason", metavar="TEXT", help="Why, for the record.")
+metrics_port_flag = click.option(
+    "--metrics-port",
+    type=click.IntRange(1, 65535),
+    metavar="N",
+    help="Serve /metrics, /healthz and /readyz on this port.",
+)
+metrics_host_flag = click.option(
+    "--metrics-host",
+    default="127.0.0.1",
+    show_default=True,
+    metavar="HOST",
+    help="The address to serve them on.",
+)
 
 
 def duration(text: str) -> timedelta:

@@ -14,7 +14,7 @@ import click
 from bluffwatch.schemas.fields import Kind, Severity
 from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.settings import BadSetting, Settings
-from bluffwatch.workers.cli.options import with_settings
+from bluffwatch.workers.cli.options import metrics_host_flag, metrics_port_flag, with_settings
 from bluffwatch.workers.console.terminal import say, say_table
 
 if TYPE_CHECKING:
@@ -49,19 +49,8 @@ def _option(flag: str, about: str, **more: Any) -> Callable[[_Command], _Command
 @click.option("--history", is_flag=True, help="Give a new endpoint past verdicts too.")
 @_option("--notify-state", "Queues and positions [default: DATA/notify-PREFIX.db].", type=_FILE)
 @click.option("--until-idle", is_flag=True, help="Exit once all verdicts so far are delivered.")
-@click.option(
-    "--metrics-port",
-    type=click.IntRange(1, 65535),
-    metavar="N",
-    help="Serve /metrics, /healthz and /readyz on this port.",
-)
-@click.option(
-    "--metrics-host",
-    default="127.0.0.1",
-    show_default=True,
-    metavar="HOST",
-    help="The address to serve them on.",
-)
+@metrics_port_flag
+@metrics_host_flag
 @click.option("--test", is_flag=True, help="Send each endpoint a sample, and exit.")
 @click.option("--status", is_flag=True, help="Show each endpoint's queue, and exit.")
 @click.option("--enable", metavar="NAME", help="Resume an endpoint after its 410, and exit.")

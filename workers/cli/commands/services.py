@@ -20,7 +20,7 @@ from bluffwatch.schemas.http import DEFAULT_PORT
 from bluffwatch.transport.errors import Failure
 from bluffwatch.transport.settings import Settings
 from bluffwatch.workers.backend.server import ServerOptions
-from bluffwatch.workers.cli.options import with_settings
+from bluffwatch.workers.cli.options import metrics_host_flag, metrics_port_flag, with_settings
 from bluffwatch.workers.console.terminal import note, say, say_json
 
 _DEFAULTS = ServerOptions()
@@ -106,19 +106,8 @@ async def _serve(settings: Settings, options: ServerOptions) -> None:
 @click.option(
     "--until-idle", is_flag=True, help="Exit once all input present now is folded and stored."
 )
-@click.option(
-    "--metrics-port",
-    type=click.IntRange(1, 65535),
-    metavar="N",
-    help="Serve /metrics, /healthz and /readyz on this port.",
-)
-@click.option(
-    "--metrics-host",
-    default="127.0.0.1",
-    show_default=True,
-    metavar="HOST",
-    help="The address to serve them on.",
-)
+@metrics_port_flag
+@metrics_host_flag
 @click.option(
     "--peer-series",
     type=click.IntRange(0),
