@@ -55,10 +55,10 @@ def test_changes_wait_longer_the_more_peers_they_touch(batch_size, peers, is_awa
     assert CommitPolicy(0).due(changes, batch_size, 100.01 + seconds) == [0]
 
 
-def test_an_awaited_partition_goes_ahead_of_older_and_larger_ones():
+def test_an_awaited_partition_goes_ahead_of_the_others_and_does_not_starve_them():
     changes = {0: Unstored(1, 5000), 1: Unstored(5.9, 1, is_awaited=True)}
 
-    assert CommitPolicy(0).due(changes, 5, 6) == [1]
+    assert CommitPolicy(0).due(changes, 5, 6) == [1, 0]
 
 
 def test_a_live_commit_works_faster_when_it_is_late_or_awaited():

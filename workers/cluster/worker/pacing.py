@@ -50,23 +50,19 @@ class CommitPolicy:
         """The partitions to commit after a batch.
 
         All commit when input pauses, and rarely under a backlog. While events arrive live, commits
-        are spaced evenly, so that their work is too.
+        are spaced evenly, so that their work is too, and the awaited come first.
         """
         elapsed, self._asked = now - self._asked, now
         bounds = _LIVE_WAIT if is_live(batch_size) else _BACKLOG_WAIT
         wait = _wait(changes, _WAIT_PER_PEER, bounds) if batch_size else 0.0
         due = _older_than(wait, changes, now)
-        if is_live(batch_size):
-            awaited = {number: each for number, each in changes.items() if each.is_awaited}
-            if first := _older_than(_wait(awaited, _AWAITED_PER_PEER, _AWAITED_WAIT), awaited, now):
-                return first
-            if due:
-                interval = wait / len(changes)
-                is_time = now - self._committed + elapsed / 2 >= interval
-                del due[ceil(elapsed / interval) if is_time else 0 :]
+        if due and is_live(batch_size):
+            interval = wait / len(changes)
+            is_time = now - self._committed + elapsed / 2 >= interval
+            del due[ceil(elapsed / interval) if is_time else 0 :]
         if due:
             self._committed = now
-        return due
+        return list(dict.fromkeys(_awaited(changes, now) + due)) if is_live(batch_size) else due
 
 
 def live_stint(changes: Mapping[int, Unstored], now: float) -> float:
@@ -76,6 +72,11 @@ def live_stint(changes: Mapping[int, Unstored], now: float) -> float:
     oldest = min((each.since for each in changes.values()), default=now)
     late = max(0.0, now - oldest - _wait(changes, _WAIT_PER_PEER, _LIVE_WAIT))
     return min(_GENTLE_STINT + _STINT_PER_SECOND_LATE * late, _BRISK_STINT)
+
+
+def _awaited(changes: Mapping[int, Unstored], now: float) -> list[int]:
+    awaited = {number: each for number, each in changes.items() if each.is_awaited}
+    return _older_than(_wait(awaited, _AWAITED_PER_PEER, _AWAITED_WAIT), awaited, now)
 
 
 def _wait(changes: Mapping[int, Unstored], per_peer: float, bounds: tuple[float, float]) -> float:
