@@ -195,6 +195,34 @@ async def test_live_records_are_fetched_on_demand_and_from_where_they_are_wanted
         assert await fetch(skip_to=6) == [b"e"]
 
 
+async def test_fetching_goes_on_when_a_finished_request_is_struck_off_late(cluster):
+    await asyncio.to_thread(cluster.create_topics)
+    settings, struck_off = cluster.settings, []
+
+    class StruckOffLate(set):
+        def discard(self, node):
+            asyncio.get_running_loop().call_later(0.01, super().discard, node)
+            struck_off.append(node)
+
+    async def fetch():
+        fetcher = joined._client._fetcher
+        fetcher._in_flight, fetcher._fetcher_timeout = StruckOffLate(fetcher._in_flight), 600
+        return await joined._client.getmany(timeout_ms=10_000)
+
+    async with (
+        consumer.open_consumer(settings, BACKLOG_SIZE) as joined,
+        open_publisher(settings) as publisher,
+    ):
+        while not (assignment := await joined.next_assignment()):
+            pass
+        await joined.read_from(dict.fromkeys(assignment.parts, 0))
+        fetching = asyncio.ensure_future(joined._call(fetch()))
+        await asyncio.to_thread(wait_until, lambda: struck_off, "an empty response")
+        await publisher.send({("claims", 0): [(None, b"a")]})
+
+        assert [each.value for found in (await fetching).values() for each in found] == [b"a"]
+
+
 async def test_a_background_tasks_failure_reaches_whoever_waits_for_it():
     async def fail():
         raise LookupError

@@ -117,8 +117,14 @@ class FetchControl:
             self._fetcher.seek_to(partition, offset)
 
     def _plan_if_wanted(self, assignment: Any) -> Any:
-        # An empty plan: no fetches, offset resets, timeout, stale metadata or paused partitions.
-        return self._plan(assignment) if self._wanted else ([], {}, None, False, [])
+        """A plan is fetches, offset resets, a timeout, stale metadata and paused partitions."""
+        if not self._wanted:
+            return [], {}, None, False, []
+        # aiokafka strikes off a finished request a moment late. Planning in that moment would
+        # pass over its broker, and then sleep for the whole timeout.
+        if len(self._fetcher._in_flight) > len(self._fetcher._pending_tasks):
+            return [], {}, 0, False, []
+        return self._plan(assignment)
 
 
 class _LenientBytes(bytearray):
