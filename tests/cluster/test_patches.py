@@ -23,7 +23,8 @@ PRIVATE = {
     "aiokafka.admin:AIOKafkaAdminClient": "_client",
     "aiokafka.consumer.subscription_state:SubscriptionState": "_fetch_count",
     "aiokafka.consumer.fetcher:Fetcher": (
-        "_get_actions_per_node _notify _prefetch_backoff _records _wait_consume_future"
+        "_get_actions_per_node _in_flight _notify _pending_tasks _prefetch_backoff _records "
+        "_wait_consume_future"
     ),
     "aiokafka.consumer.fetcher:PartitionRecords": (
         "_consumer_record _records _records_iterator _unpack_records _value_deserializer"
