@@ -25,7 +25,7 @@ from bluffwatch.workers.console.terminal import note, say, say_json
 
 _DEFAULTS = ServerOptions()
 _FILE = click.Path(dir_okay=False, path_type=Path)
-# A request needs the GIL several times, and waits this long for the fold to release it each time.
+# A request or a fetch needs the GIL several times, and waits this long for it each time.
 _SWITCH_SECONDS = 0.0005
 # A batch makes many objects that reference counting frees, and collecting sooner finds nothing.
 _YOUNG_OBJECTS = 100_000

@@ -63,16 +63,13 @@ class Publisher:
 
     async def _deliver(self, batches: Mapping[Part, Any]) -> list[Any]:
         send, topic = self._producer.send_batch, self._settings.topic
-        acks: list[asyncio.Future[Any]] = []
-        try:
-            with kafka_errors(self._settings):
-                async with asyncio.timeout(_ACK_SECONDS):
-                    for (name, number), batch in batches.items():
-                        acks.append(await send(batch, topic(name), partition=number))
-                    return await asyncio.gather(*acks)
-        finally:
-            for ack in acks:
-                ack.cancel()  # Or asyncio would log the other failures.
+        with kafka_errors(self._settings):
+            async with asyncio.timeout(_ACK_SECONDS):
+                acks = [
+                    await send(batch, topic(name), partition=number)
+                    for (name, number), batch in batches.items()
+                ]
+                return await asyncio.gather(*acks)
 
 
 @asynccontextmanager
